@@ -1,0 +1,1 @@
+//! A trading limits monitor on FIX order flow.
