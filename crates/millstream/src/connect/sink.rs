@@ -1,0 +1,77 @@
+//! What a sink implements if it is written at once.
+
+use std::task::Waker;
+
+use crate::model::BoxError;
+
+/// Where a stream ends, if each event is to be written at once. Give one to [`Stream::write`](crate::Stream::write).
+///
+/// It is **at least once**: after a crash, events since the last commit are processed and written again. For exactly
+/// once, implement [`TwoPhaseSink`](super::TwoPhaseSink).
+///
+/// A job has one instance of the sink, on one worker. An error from any method stops the job.
+///
+/// ```
+/// use millstream::connect::Sink;
+/// use millstream::{BoxError, Config, Job, source};
+///
+/// struct Shout;
+///
+/// impl Sink<&'static str> for Shout {
+///     fn write(&mut self, word: &'static str) -> Result<(), BoxError> {
+///         println!("{}!", word.to_uppercase());
+///         Ok(())
+///     }
+/// }
+///
+/// let job = Job::new("shout");
+/// job.read("words", source::iter(["hello", "world"])).stream().write("out", Shout);
+/// job.run(Config::in_memory())?;
+/// # Ok::<(), millstream::Error>(())
+/// ```
+pub trait Sink<T>: Send + 'static {
+    /// Called once, before the first event.
+    fn open(&mut self, context: &SinkContext) -> Result<(), BoxError> {
+        let _ = context;
+        Ok(())
+    }
+
+    /// How many events it can take now. A sink that says 0 holds the job back without blocking its worker, and must
+    /// wake [`SinkContext::waker`] when it has room again.
+    fn room(&mut self) -> usize {
+        usize::MAX
+    }
+
+    /// Writes one event, or buffers it until [`flush`](Self::flush).
+    fn write(&mut self, event: T) -> Result<(), BoxError>;
+
+    /// Called after the events that were ready have been written. Pass on whatever is buffered.
+    fn flush(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Called before each commit, and so at the end of the job. What was written must be safe when this returns, for
+    /// it will not be written again.
+    fn sync(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
+
+/// What a sink learns of the job when it is opened.
+#[derive(Clone, Debug)]
+pub struct SinkContext {
+    pub(crate) waker: Waker,
+    pub(crate) durable: bool,
+}
+
+impl SinkContext {
+    /// Wakes the worker that writes to this sink. Any thread may use it.
+    pub fn waker(&self) -> &Waker {
+        &self.waker
+    }
+
+    /// Whether commits outlive the process.
+    pub fn is_durable(&self) -> bool {
+        self.durable
+    }
+}

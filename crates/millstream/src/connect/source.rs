@@ -1,0 +1,163 @@
+//! What a source implements, and what it is handed.
+
+use std::task::Waker;
+
+use crate::model::{Batch, BoxError, Data, Places, Rejected, Stamp};
+
+/// Where a job's events come from. Give one to [`Job::read`](crate::Job::read).
+///
+/// A source runs on a worker, between the job's other steps, so none of its methods may wait for input. One that has
+/// to block does so on a thread of its own, and wakes [`SourceContext::waker`] when it has something.
+///
+/// ```
+/// use millstream::connect::{Intake, Source, SourceContext, SourceStatus};
+/// use millstream::{BoxError, Config, Job, sink};
+///
+/// /// Counts to a hundred, and after a restart goes on where it was.
+/// struct Count(u64);
+///
+/// impl Source for Count {
+///     type Event = u64;
+///     type Position = u64;
+///
+///     fn open(&mut self, position: Option<u64>, _: &SourceContext) -> Result<(), BoxError> {
+///         self.0 = position.unwrap_or(0);
+///         Ok(())
+///     }
+///
+///     fn read(&mut self, intake: &mut Intake<u64>) -> Result<SourceStatus, BoxError> {
+///         while self.0 < 100 && intake.room() > 0 {
+///             intake.push(self.0, self.0 + 1);
+///             self.0 += 1;
+///         }
+///         Ok(if self.0 < 100 { SourceStatus::More } else { SourceStatus::Ended })
+///     }
+///
+///     fn position(&mut self) -> u64 {
+///         self.0
+///     }
+/// }
+///
+/// let job = Job::new("count");
+/// let (out, numbers) = sink::collect();
+/// job.read("numbers", Count(0)).stream().write("out", out);
+/// job.run(Config::in_memory())?;
+/// assert_eq!(numbers.take().iter().sum::<u64>(), 5050);
+/// # Ok::<(), millstream::Error>(())
+/// ```
+pub trait Source: Send + 'static {
+    /// What it reads.
+    type Event: Send + 'static;
+    /// How far it has read. This is part of every commit.
+    type Position: Data;
+
+    /// Gets ready to read just after `position`, or from the beginning on a first start.
+    ///
+    /// If that cannot be done, return an error that says what changed. Never skip or repeat in silence.
+    fn open(&mut self, position: Option<Self::Position>, context: &SourceContext) -> Result<(), BoxError>;
+
+    /// Gives the job the events that are ready now, about as many as there is [room](Intake::room) for.
+    ///
+    /// It may be called when nothing is ready. An error stops the job; for one bad record, use [`Intake::reject`].
+    fn read(&mut self, intake: &mut Intake<Self::Event>) -> Result<SourceStatus, BoxError>;
+
+    /// The position just after the last record that `read` gave. Called once for each commit.
+    fn position(&mut self) -> Self::Position;
+
+    /// Says that everything before `position` is committed, and may be acknowledged to whoever sent it.
+    fn committed(&mut self, position: Self::Position) -> Result<(), BoxError> {
+        let _ = position;
+        Ok(())
+    }
+}
+
+/// What a source says after a [read](Source::read).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SourceStatus {
+    /// More may be ready: read again.
+    More,
+    /// Nothing more is ready. The source will wake [`SourceContext::waker`] when something is.
+    Idle,
+    /// There is no more input in this run.
+    Ended,
+}
+
+/// What a source learns of the job when it is opened.
+#[derive(Clone, Debug)]
+pub struct SourceContext {
+    pub(crate) waker: Waker,
+    pub(crate) durable: bool,
+    pub(crate) finishes: bool,
+}
+
+impl SourceContext {
+    /// Wakes the worker that reads this source. Any thread may use it.
+    pub fn waker(&self) -> &Waker {
+        &self.waker
+    }
+
+    /// Whether positions outlive the process.
+    pub fn is_durable(&self) -> bool {
+        self.durable
+    }
+
+    /// Whether the end of the input is final. If it is not, a later run goes on from there, so a half-written last
+    /// record must be left unread.
+    pub fn end_is_final(&self) -> bool {
+        self.finishes
+    }
+}
+
+/// Takes a source's records into the job.
+pub struct Intake<T> {
+    pub(crate) batch: Batch<T>,
+    pub(crate) rejected: Vec<Rejected>,
+    pub(crate) commit_wanted: bool,
+    capacity: usize,
+    place: u32,
+    source: String,
+    places: Places,
+}
+
+impl<T> Intake<T> {
+    pub(crate) fn new(source: &str, places: Places, capacity: usize) -> Self {
+        let place = places.number(source, "", "record");
+        let (batch, rejected) = (Batch::default(), Vec::new());
+        Self { batch, rejected, commit_wanted: false, capacity, place, source: source.to_owned(), places }
+    }
+
+    /// How many more records this read should give. A few more do no harm, as when one record holds several events.
+    #[inline]
+    pub fn room(&self) -> usize {
+        self.capacity.saturating_sub(self.batch.len() + self.rejected.len())
+    }
+
+    /// Adds an event. `offset` says where it was in the input, and appears in its [`Origin`](crate::Origin).
+    #[inline]
+    pub fn push(&mut self, offset: u64, event: T) {
+        self.batch.push(Stamp { place: self.place, offset }, event);
+    }
+
+    /// Adds events whose offsets count up from `first`, and returns how many there were.
+    #[inline]
+    pub fn extend(&mut self, first: u64, events: impl IntoIterator<Item = T>) -> usize {
+        self.batch.extend_from(Stamp { place: self.place, offset: first }, events)
+    }
+
+    /// Turns down a record that is no event. It goes to the source's failure output, or stops the job if there is none.
+    pub fn reject(&mut self, offset: u64, raw: impl Into<Vec<u8>>, cause: impl Into<BoxError>) {
+        self.rejected.push(Rejected::new(Stamp { place: self.place, offset }, raw.into(), cause.into()));
+    }
+
+    /// Names where the following records come from, and what their offsets count. With `("orders.fix", "line")`, an
+    /// origin reads `orders.fix line 7`.
+    pub fn set_place(&mut self, place: &str, unit: &'static str) {
+        self.place = self.places.number(&self.source, place, unit);
+    }
+
+    /// Asks for a commit as soon as possible, because somebody waits for [`Source::committed`].
+    pub fn want_commit(&mut self) {
+        self.commit_wanted = true;
+    }
+}

@@ -1,0 +1,64 @@
+//! What a sink implements to take part in commits.
+
+use super::SinkContext;
+use crate::model::{BoxError, CommitId, Data};
+
+/// A sink that shows each event **exactly once**. Give one to [`Stream::write`](crate::Stream::write).
+///
+/// 1. On a worker, it is given events and keeps them out of sight. At a barrier it hands over what it has
+///    [prepared](Self::prepare), and that becomes part of the commit.
+/// 2. When the commit is safe, its [`Publisher`] makes the prepared events visible, on the committer's thread.
+///
+/// A job in memory goes through the same steps, with commits that are stored nowhere. The `sqlite_sink` example is a
+/// whole implementation.
+pub trait TwoPhaseSink<T>: Send + 'static {
+    /// What publishing needs: the rows themselves, or the name of something staged elsewhere.
+    type Prepared: Data;
+    /// What the sink must know at its next start, such as the length of its file. Often `()`.
+    type Position: Data;
+    /// The half that publishes.
+    type Publisher: Publisher<Self::Prepared>;
+
+    /// Gets ready to write after `position`, which is that of the last commit, or `None` on a first start. That commit
+    /// may not have been published yet. Change nothing here: the start may still be refused.
+    fn open(&mut self, position: Option<Self::Position>, context: &SinkContext) -> Result<Self::Publisher, BoxError>;
+
+    /// Takes one event for the next commit.
+    fn write(&mut self, event: T) -> Result<(), BoxError>;
+
+    /// Hands over the events written since the last call. It is called only if there were any.
+    fn prepare(&mut self) -> Result<Self::Prepared, BoxError>;
+
+    /// The position after everything prepared so far. Called once for each commit, after `prepare`.
+    fn position(&mut self) -> Self::Position;
+
+    /// How many bytes wait for `prepare`, if it knows. The sources are held back when too many do. Without it, each
+    /// event is taken to need 256 bytes more than its type's size.
+    fn held_bytes(&self) -> Option<usize> {
+        None
+    }
+}
+
+/// The half of a [`TwoPhaseSink`] that makes committed events visible.
+pub trait Publisher<P>: Send + 'static {
+    /// Makes one commit's events visible. Commits come in order.
+    ///
+    /// After a crash, the commits that are still in the log are published **again**, in order, with the same id and
+    /// the same content. A repeat must change nothing. An error stops the job, and the next start tries again.
+    fn publish(&mut self, commit: CommitId, prepared: P) -> Result<(), BoxError>;
+
+    /// Called once at every start, after the repeated commits and before any new one. Whatever is staged and still
+    /// unpublished now belongs to no commit, and can be thrown away.
+    fn recovered(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// For a publisher whose `publish` does not itself survive a power cut: returns the work that makes everything
+    /// published so far safe. It runs on another thread, and those commits stay in the log until it has succeeded.
+    fn settle(&mut self) -> Option<Settle> {
+        None
+    }
+}
+
+/// Work that makes published events safe. See [`Publisher::settle`].
+pub type Settle = Box<dyn FnOnce() -> Result<(), BoxError> + Send>;
