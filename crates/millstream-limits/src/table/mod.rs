@@ -1,0 +1,166 @@
+//! Reads a table as a spreadsheet or a person really saves it: any usual separator and encoding, titles above the
+//! header, notes beside the data. Whatever could be read in two ways is refused, with its row and column.
+//!
+//! It knows nothing of limits: a [`Layout`] names the columns. It depends on nothing else in this crate.
+
+mod error;
+mod header;
+mod number;
+mod records;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use rust_decimal::Decimal;
+
+pub use error::TableError;
+pub(crate) use error::quoted;
+use header::{Column, Header};
+pub(crate) use number::{Notation, parse_number};
+use records::{Record, Records};
+
+const MAX_BYTES: usize = 64 << 20;
+
+/// The columns of one kind of table. Names are in snake case.
+pub(crate) struct Layout {
+    /// Every file has these.
+    pub(crate) required: &'static [&'static str],
+    /// Names that have a meaning which is not built. To ignore one would pass for enforcing it.
+    pub(crate) unsupported: &'static [&'static str],
+}
+
+/// A table whose header has been found and checked.
+pub(crate) struct Table {
+    text: String,
+    header: Header,
+}
+
+/// Reads a file, or as much of it as shows that it is too large.
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>, TableError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| TableError::new(error.to_string()))?;
+    Ok(bytes)
+}
+
+impl Table {
+    pub(crate) fn parse(bytes: &[u8], layout: &Layout) -> Result<Self, TableError> {
+        if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xD0\xCF\x11\xE0") {
+            return Err(TableError::new("save this workbook as CSV"));
+        }
+        if bytes.len() > MAX_BYTES {
+            return Err(TableError::new(format!("a table may have at most {} MiB", MAX_BYTES >> 20)));
+        }
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(bytes, true);
+        let (text, _, malformed) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
+        if malformed || text.contains('\0') {
+            return Err(TableError::new("this is not a text file; save the table as CSV in UTF-8"));
+        }
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let header = Header::find(&text, layout)?;
+        Ok(Self { text, header })
+    }
+
+    /// The rows above the header, read as if they stood below it.
+    pub(crate) fn titles(&self) -> impl Iterator<Item = Row<'_>> {
+        Records::new(&self.text, self.header.separator)
+            .map_while(Result::ok)
+            .take_while(|record| record.number < self.header.row)
+            .filter(|record| !record.is_comment())
+            .map(|record| Row { header: &self.header, record })
+    }
+
+    /// The rows below the header that hold data.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = Result<Row<'_>, TableError>> {
+        Records::new(&self.text, self.header.separator).filter_map(|record| {
+            let row = record.map(|record| Row { header: &self.header, record });
+            row.and_then(|row| Ok(row.holds_data()?.then_some(row))).transpose()
+        })
+    }
+}
+
+/// One row of a [`Table`].
+pub(crate) struct Row<'a> {
+    header: &'a Header,
+    record: Record,
+}
+
+impl Row<'_> {
+    /// Its number as a spreadsheet shows it.
+    pub(crate) fn number(&self) -> usize {
+        self.record.number
+    }
+
+    /// A cell without its padding.
+    pub(crate) fn cell(&self, column: &str) -> &str {
+        self.header.index_of(column).and_then(|index| self.record.cells.get(index)).map_or("", |cell| cell)
+    }
+
+    /// A cell that names something, such as an account.
+    pub(crate) fn id(&self, column: &str) -> Result<&str, TableError> {
+        match self.cell(column) {
+            "" => Err(self.error(column, "the cell is empty; write a name, or * for all")),
+            id if records::is_formula_error(id) => {
+                Err(self.error(column, format!("{} is a formula's error", quoted(id))))
+            }
+            id if id.contains(char::is_control) => Err(self.error(column, format!("{} is not a name", quoted(id)))),
+            id => Ok(id),
+        }
+    }
+
+    /// A cell that holds a number of zero or more.
+    pub(crate) fn decimal(&self, column: &str) -> Result<Decimal, TableError> {
+        let text = self.cell(column);
+        if let Some(rest) = self.spilled_thousands(column) {
+            return Err(
+                self.error(column, format!("{text},{rest} is read as two cells; remove the comma or add quotes"))
+            );
+        }
+        let notation = if self.header.separator == b',' { Notation::Point } else { Notation::Either };
+        parse_number(text, notation).map_err(|cause| self.error(column, cause))
+    }
+
+    pub(crate) fn error(&self, column: &str, cause: impl Into<String>) -> TableError {
+        TableError::new(cause).in_row(self.number()).in_column(column)
+    }
+
+    /// An unquoted `1,000` before a column of notes would otherwise be read as 1.
+    fn spilled_thousands(&self, column: &str) -> Option<&str> {
+        let (cells, index) = (&self.record.cells, self.header.index_of(column)?);
+        let (this, next) = (cells.get(index)?, cells.get(index + 1)?);
+        let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+        let one_number = this.len() <= 3 && next.len() == 3 && digits(this) && digits(next);
+        let out_of_place = cells.len() > self.header.columns.len() || next == "000";
+        (self.header.separator == b',' && one_number && out_of_place).then_some(next)
+    }
+
+    /// Whether this row is data. Fails where skipping or reading it could lose what somebody wrote.
+    fn holds_data(&self) -> Result<bool, TableError> {
+        let (record, columns) = (&self.record, &self.header.columns);
+        let refuse = |cause: String| Err(TableError::new(cause).in_row(record.number));
+        if record.number <= self.header.row || self.header.is_repeated_by(record) {
+            return Ok(false);
+        }
+        let separator = char::from(self.header.separator);
+        if record.is_comment() {
+            let begins_with_note = !matches!(columns.first(), Some(Column::Known(_)));
+            if begins_with_note && self.header.known().all(|(_, name)| !self.cell(name).is_empty()) {
+                return refuse("the # could begin a note or turn the row off; remove the # or the row".into());
+            }
+            return Ok(false);
+        }
+        if let Some((_, name)) = self.header.known().find(|(index, _)| *index >= record.cells.len()) {
+            return refuse(format!("the row ends before {name}; add the missing cells, or begin a remark with #"));
+        }
+        let unnamed = |index: usize| matches!(columns.get(index), None | Some(Column::Unnamed));
+        if let Some((_, cell)) = record.cells.iter().enumerate().find(|(at, cell)| !cell.is_empty() && unnamed(*at)) {
+            let cell = quoted(cell);
+            return refuse(format!("{cell} stands under no header; a cell that holds {separator:?} needs quotes"));
+        }
+        Ok(self.header.known().any(|(_, name)| !self.cell(name).is_empty()))
+    }
+}
