@@ -1,1 +1,9 @@
-//! Stateful stream processing.
+//! Stateful stream processing: each event answered at once, and exactly once.
+
+#![allow(dead_code, unused_imports)]
+
+pub mod connect;
+mod connectors;
+mod model;
+
+pub use model::{BoxError, CommitId, Data, Error, ErrorKind, Failure, Origin};

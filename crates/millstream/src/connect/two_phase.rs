@@ -23,6 +23,12 @@ pub trait TwoPhaseSink<T>: Send + 'static {
     /// may not have been published yet. Change nothing here: the start may still be refused.
     fn open(&mut self, position: Option<Self::Position>, context: &SinkContext) -> Result<Self::Publisher, BoxError>;
 
+    /// Whether it can take more events. A sink that says no holds the job back, barriers too, so the answer must not
+    /// hang on a commit. It must wake [`SinkContext::waker`] when it has room again.
+    fn has_room(&mut self) -> bool {
+        true
+    }
+
     /// Takes one event for the next commit.
     fn write(&mut self, event: T) -> Result<(), BoxError>;
 
@@ -37,13 +43,18 @@ pub trait TwoPhaseSink<T>: Send + 'static {
     fn held_bytes(&self) -> Option<usize> {
         None
     }
+
+    /// Called when the job ends without an error, after its last commit has been published.
+    fn close(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
 }
 
 /// The half of a [`TwoPhaseSink`] that makes committed events visible.
 pub trait Publisher<P>: Send + 'static {
     /// Makes one commit's events visible. Commits come in order.
     ///
-    /// After a crash, the commits that are still in the log are published **again**, in order, with the same id and
+    /// After a crash, the commits that were not [settled](Self::settle) are published **again**, in order, with the same id and
     /// the same content. A repeat must change nothing. An error stops the job, and the next start tries again.
     fn publish(&mut self, commit: CommitId, prepared: P) -> Result<(), BoxError>;
 

@@ -1,0 +1,1 @@
+//! The sources and sinks that come with the crate. They depend on `connect` and `model` alone, as a user's would.

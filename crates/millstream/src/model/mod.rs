@@ -1,0 +1,20 @@
+//! The plain types that every layer speaks in. Depends on nothing else in the crate.
+
+mod batch;
+mod commit_id;
+mod data;
+mod error;
+mod failure;
+mod origin;
+pub(crate) mod varint;
+
+pub(crate) use batch::Batch;
+pub use commit_id::CommitId;
+pub use data::Data;
+pub(crate) use data::{decode, encode};
+pub(crate) use error::Result;
+pub use error::{BoxError, Error, ErrorKind};
+pub use failure::Failure;
+pub(crate) use failure::Rejected;
+pub use origin::Origin;
+pub(crate) use origin::{Places, Stamp};
