@@ -6,4 +6,5 @@ pub mod connect;
 mod connectors;
 mod model;
 
+pub use connectors::{file, format, stdio};
 pub use model::{BoxError, CommitId, Data, Error, ErrorKind, Failure, Origin};

@@ -1,0 +1,296 @@
+//! Reads a regular file, and goes on to the next one when it has been rotated.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use super::cannot;
+use super::feed::{Feed, READ_SIZE};
+use super::fingerprint::{Fingerprint, read_at};
+use super::position::{FileId, Trail, nanos};
+use super::rotation::Folder;
+use super::watch::Watch;
+use crate::BoxError;
+use crate::connect::{Decoder, Intake, SourceContext, SourceStatus};
+
+/// How many bytes are compared to tell that a file is still what it was.
+const SAMPLE: usize = 1024;
+pub(super) const WAY_ON: &str = "drop this source's state to read it from its start";
+
+pub(super) struct Tail {
+    /// The path that the user gave.
+    path: PathBuf,
+    current: Open,
+    trail: Trail,
+    /// The file to read once `current` has been read to its end again.
+    next: Option<Open>,
+    /// The file before `current`, and how far it was read.
+    previous: Option<(Open, u64)>,
+    watch: Option<Watch>,
+    end_is_final: bool,
+    named: bool,
+}
+
+/// A file, with enough of its content to notice when it is emptied and written again.
+struct Open {
+    file: File,
+    name: PathBuf,
+    id: FileId,
+    head: Vec<u8>,
+    /// The bytes just before the next read.
+    seam: Vec<u8>,
+    /// Whether the last read left something unread.
+    behind: bool,
+    /// It no longer holds what was read from it.
+    lost: bool,
+}
+
+impl Open {
+    fn new(file: File, name: PathBuf, offset: u64) -> Result<Self, BoxError> {
+        let sample = |at: u64, len: usize| {
+            let mut bytes = vec![0; len];
+            let count = read_at(&file, &mut bytes, at).map_err(cannot("read", &name))?;
+            bytes.truncate(count);
+            Ok::<_, BoxError>(bytes)
+        };
+        let seam_len = offset.min(SAMPLE as u64);
+        let (head, seam) = (sample(0, SAMPLE)?, sample(offset - seam_len, seam_len as usize)?);
+        let id = FileId::of(&file.metadata().map_err(cannot("read", &name))?);
+        Ok(Self { file, name, id, head, seam, behind: false, lost: false })
+    }
+
+    /// Reads at `offset`, or gives `None` if the bytes before it have changed.
+    fn read(&mut self, buffer: &mut [u8], offset: u64) -> io::Result<Option<usize>> {
+        let count = self.file.read_at(buffer, offset)?;
+        // Checked after the read: a file that was emptied before it may have grown past `offset` again.
+        let known = if offset == 0 { &self.head } else { &self.seam };
+        if !self.holds(known, offset.saturating_sub(known.len() as u64))? {
+            return Ok(None);
+        }
+        if offset == self.head.len() as u64 {
+            self.head.extend(&buffer[..count.min(SAMPLE - self.head.len())]);
+        }
+        self.seam.extend(&buffer[count.saturating_sub(SAMPLE)..count]);
+        self.seam.drain(..self.seam.len().saturating_sub(SAMPLE));
+        self.behind = count == buffer.len();
+        Ok(Some(count))
+    }
+
+    fn holds(&self, known: &[u8], offset: u64) -> io::Result<bool> {
+        let found = &mut [0; SAMPLE][..known.len()];
+        Ok(read_at(&self.file, found, offset)? == known.len() && found == known)
+    }
+}
+
+impl Tail {
+    /// Opens `path`, or whichever file now holds the bytes that an earlier run has `read`.
+    pub(super) fn open(
+        path: &Path,
+        stored: Option<(Fingerprint, Trail)>,
+        follow: bool,
+        context: &SourceContext,
+    ) -> Result<Self, BoxError> {
+        let folder = Folder::list(path)?;
+        let current = match &stored {
+            Some((read, trail)) => find(path, &folder, read, trail)?,
+            None => Open::new(File::open(path).map_err(cannot("open", path))?, path.to_owned(), 0)?,
+        };
+        folder.check_none_missing(current.id)?;
+        let live = stored.filter(|_| current.name != path).map_or(current.id, |(_, trail)| trail.live);
+        Ok(Self {
+            path: path.to_owned(),
+            trail: Trail { file: current.id, live, since: folder.newest() },
+            current,
+            next: None,
+            previous: None,
+            watch: follow.then(|| Watch::start(path, context.waker().clone())).transpose()?,
+            end_is_final: context.end_is_final(),
+            named: false,
+        })
+    }
+
+    pub(super) fn trail(&self) -> Trail {
+        self.trail
+    }
+
+    pub(super) fn read<D: Decoder>(
+        &mut self,
+        feed: &mut Feed<D>,
+        intake: &mut Intake<D::Event>,
+    ) -> Result<SourceStatus, BoxError> {
+        if !std::mem::replace(&mut self.named, true) {
+            intake.set_place(&self.current.name.to_string_lossy(), feed.unit());
+        }
+        if feed.is_hungry() {
+            if self.current.lost {
+                return self.at_end(feed, intake);
+            }
+            let offset = feed.offset();
+            match self.current.read(feed.space()?, offset).map_err(cannot("read", &self.current.name))? {
+                Some(0) => return self.at_end(feed, intake),
+                Some(count) => feed.filled(count),
+                None => self.emptied(&feed.seen())?,
+            }
+        }
+        feed.decode(intake)?;
+        Ok(SourceStatus::More)
+    }
+
+    fn at_end<D: Decoder>(
+        &mut self,
+        feed: &mut Feed<D>,
+        intake: &mut Intake<D::Event>,
+    ) -> Result<SourceStatus, BoxError> {
+        if self.reject_late_bytes(intake)? {
+            return Ok(SourceStatus::More);
+        }
+        if let Some(next) = self.next.take() {
+            return self.go_on(next, feed, intake).map(|()| SourceStatus::More);
+        }
+        // The writer has moved on only once a later file has content. This one is then read to its end once more.
+        self.next = self.successor()?;
+        if self.next.is_some() {
+            return Ok(SourceStatus::More);
+        }
+        if let Some(watch) = &mut self.watch {
+            // A link may now lead to another folder, where a write before this moment woke nobody.
+            let moved = self.path.is_symlink() && watch.cover(&self.path)?;
+            return Ok(if moved { SourceStatus::More } else { SourceStatus::Idle });
+        }
+        if self.end_is_final && !feed.finish(intake)? {
+            return Ok(SourceStatus::More);
+        }
+        if !feed.unused().is_empty() {
+            let (name, left) = (self.current.name.display(), feed.unused().len());
+            tracing::warn!("{name} ends in {left} bytes of a record that has no end yet; a later run reads it");
+        }
+        feed.end().map_err(|error| format!("{}: {error}", self.current.name.display()))?;
+        Ok(SourceStatus::Ended)
+    }
+
+    /// The file that was written after the current one, if there is one with content.
+    fn successor(&self) -> Result<Option<Open>, BoxError> {
+        let is_live = |metadata: fs::Metadata| FileId::of(&metadata) == self.current.id;
+        if fs::metadata(&self.path).is_ok_and(is_live) {
+            return Ok(None);
+        }
+        let modified = nanos(self.current.file.metadata().and_then(|metadata| metadata.modified()));
+        // A rotation renames one file after another, so a choice holds only if the folder stood still around it.
+        let mut folder = Folder::list(&self.path)?;
+        loop {
+            let name = folder.after(self.current.id, modified)?.map_or(&self.path, |entry| &entry.path).clone();
+            let next = open_regular(&name)?.map(|file| Open::new(file, name, 0)).transpose()?;
+            let again = Folder::list(&self.path)?;
+            if again.is_as(&folder) {
+                return Ok(next.filter(|next| !next.head.is_empty() && next.id != self.current.id));
+            }
+            folder = again;
+        }
+    }
+
+    fn go_on<D: Decoder>(
+        &mut self,
+        next: Open,
+        feed: &mut Feed<D>,
+        intake: &mut Intake<D::Event>,
+    ) -> Result<(), BoxError> {
+        let folder = Folder::list(&self.path)?;
+        // A rotation brings new records even if they look the same. An editor's save, or the original of a copy, does
+        // not.
+        let rotated = folder.by_id(self.current.id).is_some_and(|ours| !ours.is_backup()) && next.id != self.trail.live;
+        let seen = feed.seen();
+        if !rotated && !self.current.lost && seen.starts(&next.file).map_err(cannot("read", &next.name))? {
+            self.switch(Open::new(next.file, next.name, seen.len())?, &folder);
+        } else if feed.finish(intake)? {
+            feed.next_file();
+            let old = self.switch(next, &folder);
+            self.previous = (!old.lost).then_some((old, seen.len()));
+        } else {
+            self.next = Some(next);
+        }
+        Ok(())
+    }
+
+    /// The file was cut under us. After a copy and a truncation, the rest of it is in the copy.
+    fn emptied(&mut self, seen: &Fingerprint) -> Result<(), BoxError> {
+        let folder = Folder::list(&self.path)?;
+        if let Some((file, name)) = folder.moved(seen, &self.trail).or_else(|| folder.copy(seen)) {
+            let copy = Open::new(file, name, seen.len())?;
+            if copy.id != self.current.id {
+                self.switch(copy, &folder);
+                self.next = None;
+                return Ok(());
+            }
+        }
+        let Open { name, head, behind, .. } = &self.current;
+        let starts_alike = head.len() == SAMPLE && self.current.holds(head, 0).map_err(cannot("read", name))?;
+        let (shown, read) = (name.display(), seen.len());
+        if self.watch.is_none() || *behind || starts_alike || *name != self.path {
+            return Err(format!(
+                "{shown} was cut or rewritten after {read} bytes had been read, and no copy of it lies beside it; put \
+                 it back, or {WAY_ON}"
+            )
+            .into());
+        }
+        tracing::warn!("{shown} was emptied after {read} bytes, and no copy lies beside it; reading it from its start");
+        self.next = Some(Open::new(self.current.file.try_clone().map_err(cannot("read", name))?, name.clone(), 0)?);
+        self.current.lost = true;
+        Ok(())
+    }
+
+    fn switch(&mut self, next: Open, folder: &Folder) -> Open {
+        let live = if next.name == self.path { next.id } else { self.trail.live };
+        self.trail = Trail { file: next.id, live, since: folder.newest() };
+        self.named = false;
+        std::mem::replace(&mut self.current, next)
+    }
+
+    /// Records that reach the old file after the new one has begun have no place in the order, but must not vanish.
+    fn reject_late_bytes<T>(&mut self, intake: &mut Intake<T>) -> Result<bool, BoxError> {
+        let Some((old, offset)) = &mut self.previous else { return Ok(false) };
+        if old.file.metadata().map_err(cannot("read", &old.name))?.len() <= *offset {
+            return Ok(false);
+        }
+        let mut late = vec![0; READ_SIZE];
+        let count = read_at(&old.file, &mut late, *offset).map_err(cannot("read", &old.name))?;
+        intake.set_place(&old.name.to_string_lossy(), "byte");
+        intake.reject(*offset, &late[..count], "written to the rotated file after the job had gone on to the next one");
+        *offset += count as u64;
+        self.named = false;
+        Ok(true)
+    }
+}
+
+/// Finds the file that an earlier run was reading, or says what became of it.
+fn find(path: &Path, folder: &Folder, read: &Fingerprint, trail: &Trail) -> Result<Open, BoxError> {
+    let offset = read.len();
+    let open = |(file, name)| Open::new(file, name, offset);
+    if let Some(moved) = folder.moved(read, trail) {
+        return open(moved);
+    }
+    let change = match open_regular(path)? {
+        Some(file) if read.starts(&file).map_err(cannot("read", path))? => return open((file, path.to_owned())),
+        Some(file) => match file.metadata().map_err(cannot("read", path))?.len() {
+            len if len < offset => format!("was cut or replaced: it has {len} bytes, and {offset} had been read"),
+            _ => format!("was edited or replaced: its first {offset} bytes are not the ones that were read"),
+        },
+        None => format!("is gone, after {offset} bytes of it had been read"),
+    };
+    folder.copy(read).map(open).unwrap_or_else(|| {
+        Err(format!(
+            "{} {change}, and no rotated file beside it starts with them; put the old file back in that folder \
+             (unpacked), or {WAY_ON}",
+            path.display()
+        )
+        .into())
+    })
+}
+
+/// Opens `path` if it is a regular file. Anything else could block.
+fn open_regular(path: &Path) -> Result<Option<File>, BoxError> {
+    match fs::metadata(path).and_then(|metadata| metadata.is_file().then(|| File::open(path)).transpose()) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        opened => opened.map_err(cannot("open", path)),
+    }
+}
