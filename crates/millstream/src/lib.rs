@@ -1,10 +1,65 @@
-//! Stateful stream processing: each event answered at once, and exactly once.
+//! Stateful stream processing in which each event is answered at once, and through any crash nothing is lost or
+//! doubled.
+//!
+//! A [`Job`] reads sources into typed [`Stream`]s, passes them through steps, and writes them to sinks. A step after
+//! [`key_by`](Stream::key_by) keeps [`state`](mod@state) for each key.
+//!
+//! ```
+//! use millstream::{Config, Job, sink, source};
+//!
+//! let job = Job::new("word-count");
+//! let (out, counts) = sink::collect();
+//! job.read("lines", source::iter(["to be or", "not to be"]))
+//!     .stream()
+//!     .flat_map(|line| line.split(' ').map(String::from))
+//!     .key_by(|word| word.as_str())
+//!     .fold("count", |count: &mut u64, word| {
+//!         *count += 1;
+//!         (word, *count)
+//!     })
+//!     .write("counts", out);
+//!
+//! job.run(Config::in_memory())?;
+//! assert_eq!(counts.take().last(), Some(&("be".to_owned(), 2)));
+//! # Ok::<(), millstream::Error>(())
+//! ```
+//!
+//! With `Config::durable("state")` the same job commits to a folder, and a restart goes on from its last commit. That
+//! needs the cargo feature `store`, which is on by default.
 
-#![allow(dead_code, unused_imports)]
+#![cfg_attr(
+    not(feature = "store"),
+    allow(dead_code, reason = "the plain build shares its lower layers with the store's")
+)]
 
-pub mod connect;
-mod connectors;
+// Each layer depends only on those listed before it.
+
 mod model;
 
-pub use connectors::{file, format, stdio};
+mod schedule;
+
+pub mod connect;
+pub mod state;
+
+mod commit;
+
+mod runtime;
+#[cfg(feature = "store")]
+mod storage;
+
+mod graph;
+
+mod engine;
+
+mod connectors;
+mod job;
+
+#[cfg(feature = "store")]
+pub mod stored;
+pub mod testing;
+
+pub use connectors::{file, format, sink, source, stdio};
+pub use engine::{Config, DryRun, Handle, Outcome, Stopper};
+pub use job::{Context, Fallible, IntoSink, Job, KeyedStream, Process, Reader, SideOutput, Stream};
 pub use model::{BoxError, CommitId, Data, Error, ErrorKind, Failure, Origin};
+pub use state::Key;

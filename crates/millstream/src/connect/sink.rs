@@ -50,7 +50,7 @@ pub trait Sink<T>: Send + 'static {
         Ok(())
     }
 
-    /// Called before each commit, and so at the end of the job. What was written must be safe when this returns, for
+    /// Called before each commit that follows a write, the last too. What was written must be safe when this returns, for
     /// it will not be written again.
     fn sync(&mut self) -> Result<(), BoxError> {
         Ok(())

@@ -2,4 +2,19 @@
 
 pub mod file;
 pub mod format;
+pub mod sink;
+pub mod source;
 pub mod stdio;
+
+/// `Debug` that shows only the name, and so asks nothing of the events' type.
+macro_rules! opaque_debug {
+    ($($name:ident $(<$parameter:ident>)?),*) => {$(
+        impl$(<$parameter>)? std::fmt::Debug for $name$(<$parameter>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+use opaque_debug;

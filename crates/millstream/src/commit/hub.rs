@@ -1,0 +1,149 @@
+//! The protocol behind a lock, where the workers, the committer and the job's handle meet.
+
+use std::any::Any;
+use std::mem;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::protocol::Protocol;
+use super::{Pacing, Report, View};
+use crate::model::Error;
+use crate::schedule::{Clock, Signal, lock};
+use crate::state::{Changes, StepId};
+
+/// What one worker hands over at a barrier.
+#[derive(Default)]
+pub(crate) struct Share {
+    pub(crate) changes: Changes,
+    /// What each two-phase sink prepared. The committer serialises it, off the worker's thread.
+    pub(crate) prepared: Vec<(StepId, Box<dyn Any + Send>)>,
+}
+
+/// What the committer should do next.
+pub(super) enum Task {
+    Write(Vec<Share>),
+    Wait(Option<Duration>),
+    /// Every worker has ended after the last commit.
+    Close,
+    Halt,
+}
+
+pub(crate) struct Hub {
+    state: Mutex<State>,
+    /// Counts the changes of the view, so that a worker need not take the lock to see that there was none.
+    version: AtomicU64,
+    commits: AtomicU64,
+    pub(crate) workers: Vec<Arc<Signal>>,
+    pub(crate) committer: Arc<Signal>,
+    pub(crate) clock: Clock,
+}
+
+struct State {
+    protocol: Protocol,
+    shares: Vec<Share>,
+    running: usize,
+    error: Option<Error>,
+}
+
+impl Hub {
+    pub(crate) fn new(workers: usize, pacing: Pacing, clock: Clock) -> Arc<Self> {
+        let protocol = Protocol::new(workers, pacing, clock());
+        Arc::new(Self {
+            state: Mutex::new(State { protocol, shares: Vec::new(), running: workers, error: None }),
+            version: AtomicU64::new(1),
+            commits: AtomicU64::new(0),
+            workers: (0..workers).map(|_| Arc::default()).collect(),
+            committer: Arc::default(),
+            clock,
+        })
+    }
+
+    /// The view, if it has changed since `seen`.
+    #[inline]
+    pub(crate) fn news(&self, seen: &mut u64) -> Option<View> {
+        let version = self.version.load(Ordering::Acquire);
+        (mem::replace(seen, version) != version).then(|| lock(&self.state).protocol.view())
+    }
+
+    /// If a commit is due, this starts its barrier at once, which saves a trip through the committer's thread.
+    pub(crate) fn report(&self, worker: usize, report: Report) {
+        self.update(|state| state.protocol.report(worker, report));
+    }
+
+    pub(crate) fn hand_over(&self, share: Share) {
+        self.update(|state| {
+            state.shares.push(share);
+            state.protocol.share_arrived();
+        });
+    }
+
+    pub(crate) fn worker_ended(&self) {
+        self.update(|state| state.running -= 1);
+    }
+
+    /// Ends the job after one more commit.
+    pub(crate) fn stop(&self) {
+        self.update(|state| state.protocol.stop());
+    }
+
+    /// Ends the job without another commit. The first error is the one that counts.
+    pub(crate) fn halt(&self, error: Option<Error>) {
+        self.update(|state| {
+            state.error = state.error.take().or(error);
+            state.protocol.halt();
+        });
+    }
+
+    pub(crate) fn take_error(&self) -> Option<Error> {
+        lock(&self.state).error.take()
+    }
+
+    pub(crate) fn inputs_ended(&self) -> bool {
+        lock(&self.state).protocol.inputs_ended()
+    }
+
+    /// How many commits this run has made. A barrier that found nothing new makes none.
+    pub(crate) fn commits(&self) -> u64 {
+        self.commits.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn next_task(&self, log_full: bool) -> Task {
+        self.update(|state| state.protocol.set_log_full(log_full));
+        let mut state = lock(&self.state);
+        match &state.protocol {
+            protocol if protocol.view().halted => Task::Halt,
+            protocol if protocol.is_writing() => Task::Write(mem::take(&mut state.shares)),
+            _ if state.running == 0 => Task::Close,
+            protocol => Task::Wait(protocol.due()),
+        }
+    }
+
+    pub(super) fn commit_done(&self, wrote: bool, log_full: bool) {
+        self.commits.fetch_add(wrote.into(), Ordering::Relaxed);
+        self.update(|state| {
+            state.protocol.set_log_full(log_full);
+            state.protocol.commit_done();
+        });
+    }
+
+    /// Applies `change`, and wakes whoever it concerns.
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        let for_committer = |State { protocol, running, .. }: &State| {
+            (protocol.is_writing(), protocol.due(), *running == 0, protocol.view().halted)
+        };
+        let mut state = lock(&self.state);
+        let (view, task) = (state.protocol.view(), for_committer(&state));
+        change(&mut state);
+        state.protocol.advance((self.clock)());
+        let (new_view, new_task) = (state.protocol.view() != view, for_committer(&state) != task);
+        drop(state);
+        if new_view {
+            self.version.fetch_add(1, Ordering::Release);
+            self.workers.iter().for_each(|worker| worker.raise());
+        }
+        if new_task {
+            self.committer.raise();
+        }
+    }
+}

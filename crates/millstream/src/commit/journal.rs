@@ -1,0 +1,103 @@
+//! Where commits are made safe.
+
+use std::task::Waker;
+
+use uuid::Uuid;
+
+use crate::model::{CommitId, Result};
+use crate::state::{Changes, StepId};
+
+/// What a two-phase sink prepared for one commit, as CBOR.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Output {
+    pub(crate) sink: StepId,
+    /// A savepoint carries outputs into another job, where they keep the id that they may have been published under.
+    pub(crate) id: CommitId,
+    pub(crate) prepared: Vec<u8>,
+}
+
+/// All that happened between two barriers.
+#[derive(Debug, Default)]
+pub(crate) struct Commit {
+    pub(crate) changes: Vec<Changes>,
+    pub(crate) outputs: Vec<Output>,
+}
+
+/// Work that makes what a sink has published safe, so that it need never be published again.
+pub(crate) type Settlement = Box<dyn FnOnce() -> Result<()> + Send>;
+
+/// Takes the key and the value of a recovered record.
+pub(crate) type Load<'a> = &'a mut dyn FnMut(&[u8], &[u8]) -> Result<()>;
+
+pub(crate) trait Journal: Send {
+    /// Whether commits are kept, so that changes must be recorded.
+    fn stores(&self) -> bool;
+
+    /// Gives each record of the last commit to `load`, in the order of their keys, and returns the outputs that may
+    /// not have been published. It changes nothing.
+    fn recover(&mut self, load: Load<'_>) -> Result<Vec<Output>>;
+
+    /// Gets ready to append, once the start can no longer be refused. It wakes `waker` when it stops being full.
+    fn resume(&mut self, _waker: Waker) -> Result<()> {
+        Ok(())
+    }
+
+    fn next_id(&self) -> CommitId;
+
+    /// When this returns, the commit survives any crash. After an error nothing more may be appended.
+    fn append(&mut self, commit: &Commit) -> Result<()>;
+
+    /// Whether it has commits that it could forget after a call of [`settle`](Self::settle).
+    fn wants_settling(&self) -> bool {
+        false
+    }
+
+    /// Takes the work that makes all outputs so far safe.
+    fn settle(&mut self, _work: Vec<Settlement>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether commits must wait until older ones have been forgotten.
+    fn is_full(&self) -> bool {
+        false
+    }
+
+    /// Called after the last commit, with the work that makes all outputs safe.
+    fn close(&mut self, work: Vec<Settlement>) -> Result<()> {
+        work.into_iter().try_for_each(|settle| settle())
+    }
+}
+
+/// Something to start from, as in [`Journal::recover`].
+pub(crate) type History = Box<dyn FnOnce(Load<'_>) -> Result<Vec<Output>> + Send>;
+
+/// The journal of a job in memory, which only numbers its commits.
+pub(crate) struct Volatile {
+    next: CommitId,
+    history: Option<History>,
+}
+
+impl Volatile {
+    pub(crate) fn new(history: Option<History>) -> Self {
+        Self { next: CommitId { job: Uuid::new_v4(), number: 1 }, history }
+    }
+}
+
+impl Journal for Volatile {
+    fn stores(&self) -> bool {
+        false
+    }
+
+    fn recover(&mut self, load: Load<'_>) -> Result<Vec<Output>> {
+        self.history.take().map_or(Ok(Vec::new()), |history| history(load))
+    }
+
+    fn next_id(&self) -> CommitId {
+        self.next
+    }
+
+    fn append(&mut self, _: &Commit) -> Result<()> {
+        self.next.number += 1;
+        Ok(())
+    }
+}

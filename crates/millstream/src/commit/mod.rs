@@ -1,0 +1,15 @@
+//! Commits: when a barrier starts, what the workers hand over at it, and how that is made safe and then visible.
+//!
+//! Depends on `connect`, `state`, `schedule` and `model`. It knows nothing of operators or of disks.
+
+mod committer;
+mod hub;
+mod journal;
+mod protocol;
+mod publisher;
+
+pub(crate) use committer::Committer;
+pub(crate) use hub::{Hub, Share};
+pub(crate) use journal::{Commit, History, Journal, Load, Output, Settlement, Volatile};
+pub(crate) use protocol::{Pacing, Report, Urgency, View};
+pub(crate) use publisher::{AnyPublisher, Outlet, erase};

@@ -1,0 +1,244 @@
+//! The commit protocol as a pure state machine: no threads, no disk, and time only as an argument.
+//!
+//! ```text
+//! Idle --a commit is due--> Collecting --every worker's share is in--> Writing --it is safe--> Idle
+//! ```
+
+use std::time::Duration;
+
+/// How soon what was just processed must be committed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Urgency {
+    #[default]
+    None,
+    /// Something changed, and nobody waits for it.
+    Paced,
+    /// An output or a sender waits.
+    Prompt,
+    /// So much waits that the sources must pause.
+    Full,
+}
+
+/// How long commits may grow, counted from the start of the last barrier.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pacing {
+    /// When nobody waits. `None` is for ever.
+    pub(crate) unhurried: Option<Duration>,
+    /// When somebody waits but a source has more ready, so that a key changed many times is written once.
+    pub(crate) backlog: Duration,
+    /// Reads nothing while a commit is under way, so that a test can crash between any two records.
+    pub(crate) lockstep: bool,
+}
+
+impl Pacing {
+    pub(crate) const STORED: Self =
+        Self { unhurried: Some(Duration::from_millis(80)), backlog: Duration::from_millis(10), lockstep: false };
+    /// Commits that store nothing gain little from growing, and large ones push outputs out of the cache.
+    pub(crate) const VOLATILE: Self = Self { unhurried: None, backlog: Duration::from_millis(1), lockstep: false };
+}
+
+/// What a worker has to say after a sweep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Report {
+    /// The last barrier that it has heard of.
+    pub(crate) barrier: u64,
+    /// Of what came after that barrier.
+    pub(crate) urgency: Urgency,
+    /// One of its sources has more ready.
+    pub(crate) backlog: bool,
+    /// None of its sources will give more.
+    pub(crate) ended: bool,
+}
+
+/// What the workers must know.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct View {
+    /// The last barrier that was started. They are numbered from 1 in each run.
+    pub(crate) barrier: u64,
+    /// No barrier will follow it.
+    pub(crate) last: bool,
+    /// The last barrier whose commit is safe and published.
+    pub(crate) committed: u64,
+    pub(crate) may_read: bool,
+    /// The job is ending without a commit.
+    pub(crate) halted: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Idle,
+    Collecting { missing: usize },
+    Writing,
+}
+
+#[derive(Debug)]
+pub(super) struct Protocol {
+    pacing: Pacing,
+    phase: Phase,
+    barrier: u64,
+    started: Duration,
+    committed: u64,
+    wanted: Urgency,
+    workers: Vec<Report>,
+    stopping: bool,
+    last: bool,
+    log_full: bool,
+    halted: bool,
+}
+
+impl Protocol {
+    /// It begins with a barrier, so that where the sources start is committed before anything is read.
+    pub(super) fn new(workers: usize, pacing: Pacing, now: Duration) -> Self {
+        Self {
+            pacing,
+            phase: Phase::Collecting { missing: workers },
+            barrier: 1,
+            started: now,
+            committed: 0,
+            wanted: Urgency::None,
+            workers: vec![Report::default(); workers],
+            stopping: false,
+            last: false,
+            log_full: false,
+            halted: false,
+        }
+    }
+
+    pub(super) fn report(&mut self, worker: usize, report: Report) {
+        // What a worker did before it heard of the latest barrier is covered by that barrier.
+        if report.barrier == self.barrier {
+            self.wanted = self.wanted.max(report.urgency);
+        }
+        self.workers[worker] = report;
+        self.stopping |= self.inputs_ended();
+    }
+
+    pub(super) fn share_arrived(&mut self) {
+        self.phase = match self.phase {
+            Phase::Collecting { missing: 1 } => Phase::Writing,
+            Phase::Collecting { missing } => Phase::Collecting { missing: missing - 1 },
+            phase => unreachable!("a share arrived while {phase:?}"),
+        };
+    }
+
+    pub(super) fn commit_done(&mut self) {
+        assert_eq!(self.phase, Phase::Writing, "a commit was done without all its shares");
+        (self.phase, self.committed) = (Phase::Idle, self.barrier);
+    }
+
+    pub(super) fn set_log_full(&mut self, full: bool) {
+        self.log_full = full;
+    }
+
+    pub(super) fn stop(&mut self) {
+        self.stopping = true;
+    }
+
+    pub(super) fn halt(&mut self) {
+        self.halted = true;
+    }
+
+    /// Starts the next barrier if it is due.
+    pub(super) fn advance(&mut self, now: Duration) {
+        if self.due().is_some_and(|due| due <= now) {
+            self.phase = Phase::Collecting { missing: self.workers.len() };
+            self.barrier += 1;
+            (self.started, self.wanted, self.last) = (now, Urgency::None, self.stopping);
+        }
+    }
+
+    /// When the next barrier should start, if that is known.
+    pub(super) fn due(&self) -> Option<Duration> {
+        if self.phase != Phase::Idle || self.last || self.log_full || self.halted {
+            return None;
+        }
+        let growth = match self.wanted {
+            _ if self.stopping => Duration::ZERO,
+            Urgency::None => return None,
+            Urgency::Paced => self.pacing.unhurried?,
+            Urgency::Prompt if self.workers.iter().any(|worker| worker.backlog) => self.pacing.backlog,
+            Urgency::Prompt | Urgency::Full => Duration::ZERO,
+        };
+        Some(self.started + growth)
+    }
+
+    pub(super) fn is_writing(&self) -> bool {
+        self.phase == Phase::Writing
+    }
+
+    pub(super) fn inputs_ended(&self) -> bool {
+        self.workers.iter().all(|worker| worker.ended)
+    }
+
+    pub(super) fn view(&self) -> View {
+        let held = self.log_full || self.wanted == Urgency::Full || (self.pacing.lockstep && self.phase != Phase::Idle);
+        let may_read = self.committed > 0 && !self.stopping && !held;
+        View { barrier: self.barrier, last: self.last, committed: self.committed, may_read, halted: self.halted }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const fn ms(n: u64) -> Duration {
+        Duration::from_millis(n)
+    }
+
+    /// One worker, with the first barrier committed.
+    fn running() -> Protocol {
+        let mut protocol = Protocol::new(1, Pacing::STORED, ms(0));
+        assert!(!protocol.view().may_read);
+        protocol.share_arrived();
+        protocol.commit_done();
+        protocol
+    }
+
+    fn says(urgency: Urgency, backlog: bool) -> Report {
+        Report { barrier: 1, urgency, backlog, ended: false }
+    }
+
+    #[test]
+    fn only_a_backlog_or_nobody_waiting_delays_a_commit() {
+        for (report, due) in [
+            (says(Urgency::None, false), None),
+            (says(Urgency::Paced, false), Some(ms(80))),
+            (says(Urgency::Prompt, true), Some(ms(10))),
+            (says(Urgency::Prompt, false), Some(ms(0))),
+            (says(Urgency::Full, true), Some(ms(0))),
+        ] {
+            let mut protocol = running();
+            protocol.report(0, report);
+            assert_eq!(protocol.due(), due, "{report:?}");
+        }
+    }
+
+    #[test]
+    fn what_arrives_during_a_commit_goes_into_the_next_and_pauses_the_sources_when_full() {
+        let mut protocol = running();
+        protocol.report(0, says(Urgency::Prompt, false));
+        protocol.advance(ms(1));
+        protocol.share_arrived();
+        protocol.report(0, Report { barrier: 2, ..says(Urgency::Full, true) });
+        protocol.advance(ms(2));
+        assert_eq!((protocol.view().barrier, protocol.view().may_read), (2, false));
+        protocol.commit_done();
+        protocol.advance(ms(2));
+        assert_eq!((protocol.view().barrier, protocol.view().may_read), (3, true));
+    }
+
+    #[test]
+    fn a_full_log_holds_even_the_last_barrier_and_none_follows_that() {
+        let mut protocol = running();
+        protocol.set_log_full(true);
+        assert!(!protocol.view().may_read);
+        protocol.stop();
+        assert_eq!(protocol.due(), None);
+        protocol.set_log_full(false);
+        protocol.advance(ms(0));
+        protocol.share_arrived();
+        protocol.commit_done();
+        assert_eq!(protocol.view(), View { barrier: 2, last: true, committed: 2, may_read: false, halted: false });
+        assert_eq!(protocol.due(), None);
+    }
+}

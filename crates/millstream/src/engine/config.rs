@@ -1,0 +1,87 @@
+//! How a job is run.
+
+use std::path::PathBuf;
+
+use crate::model::{Error, ErrorKind, Result};
+
+const MAX_WORKERS: usize = 256;
+
+/// Where a job keeps its state, and how many workers run it. The job's own code is the same for all of them.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Config {
+    #[cfg(feature = "store")]
+    pub(super) folder: Option<PathBuf>,
+    #[cfg(feature = "store")]
+    pub(super) savepoint: Option<PathBuf>,
+    workers: usize,
+    pub(super) dropped: Vec<String>,
+    pub(super) initial: Vec<(String, PathBuf)>,
+}
+
+impl Config {
+    /// Keeps nothing when the job ends. The end of the input is final.
+    pub fn in_memory() -> Self {
+        Self {
+            #[cfg(feature = "store")]
+            folder: None,
+            #[cfg(feature = "store")]
+            savepoint: None,
+            workers: 1,
+            dropped: Vec::new(),
+            initial: Vec::new(),
+        }
+    }
+
+    /// Commits to `folder`, which is made if it is missing, and goes on from the last commit there.
+    ///
+    /// The end of the input is a stop: the next run reads what was added since.
+    #[cfg(feature = "store")]
+    pub fn durable(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..Self::in_memory() }
+    }
+
+    /// Runs on this many threads, from 1 (the default) to 256. The number may change at any restart.
+    ///
+    /// Keyed steps, and the steps after them, are spread over the workers. Each source and sink is on one.
+    pub fn workers(self, workers: usize) -> Self {
+        Self { workers, ..self }
+    }
+
+    /// Throws away what is stored under the name of a source, step or sink, or with `"step/field"` one piece of a
+    /// step's state.
+    ///
+    /// It acts at **every** start that has it, so take it out again after one.
+    pub fn drop_state(mut self, name: impl Into<String>) -> Self {
+        self.dropped.push(name.into());
+        self
+    }
+
+    /// Makes a first start from a savepoint. Later starts in the same folder go on from its last commit, so this may
+    /// stay.
+    #[cfg(feature = "store")]
+    pub fn start_from(self, savepoint: impl Into<PathBuf>) -> Self {
+        Self { savepoint: Some(savepoint.into()), ..self }
+    }
+
+    /// Fills a keyed step's state from a file of JSON Lines, at the step's first start. Later starts do not read it.
+    ///
+    /// | State | A line |
+    /// |---|---|
+    /// | a value, or the next element of a list | `{"key": "ACME", "value": 5}` |
+    /// | an entry of a map | `{"key": "ACME", "entry": "IBM", "value": 5}` |
+    /// | a field of a struct | `{"key": "ACME", "piece": "total", "value": 5}` |
+    ///
+    /// Lines whose `"step"` names another step are skipped, so a whole dump of a job's state will do.
+    pub fn initial_state(mut self, step: impl Into<String>, file: impl Into<PathBuf>) -> Self {
+        self.initial.push((step.into(), file.into()));
+        self
+    }
+
+    pub(super) fn worker_count(&self) -> Result<usize> {
+        if (1..=MAX_WORKERS).contains(&self.workers) {
+            return Ok(self.workers);
+        }
+        Err(Error::new(ErrorKind::Config, format!("a job has 1 to {MAX_WORKERS} workers, not {}", self.workers)))
+    }
+}

@@ -1,0 +1,114 @@
+//! A job that runs in the background.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+use std::thread::JoinHandle;
+
+use super::Outcome;
+use crate::commit::Hub;
+use crate::model::{Error, Result};
+use crate::schedule::lock;
+
+/// A running job. [`wait`](Self::wait) for it, or `.await` it on any executor.
+///
+/// Dropping the handle ends the job at once with no further commit, as a crash would, and waits for its threads.
+#[must_use = "dropping the handle ends the job"]
+pub struct Handle {
+    stopper: Stopper,
+    thread: Option<JoinHandle<()>>,
+    ending: Arc<Ending>,
+}
+
+impl Handle {
+    pub(super) fn new(hub: Arc<Hub>, thread: JoinHandle<()>, ending: Arc<Ending>) -> Self {
+        Self { stopper: Stopper(hub), thread: Some(thread), ending }
+    }
+
+    /// Tells the job to read no more, commit what it has read, and end. It does not wait for that.
+    pub fn stop(&self) {
+        self.stopper.stop();
+    }
+
+    /// A way to [stop](Self::stop) the job from another thread.
+    pub fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+
+    /// Blocks until the job has ended.
+    pub fn wait(mut self) -> Result<Outcome, Error> {
+        self.ending.join(self.thread.take().expect("the job's result was taken by an await"))
+    }
+
+    /// Whether the job has ended, so that [`wait`](Self::wait) would not block.
+    pub fn is_finished(&self) -> bool {
+        self.thread.is_none() || lock(&self.ending.0).0.is_some()
+    }
+
+    /// How many commits this run has made so far.
+    pub fn commits(&self) -> u64 {
+        self.stopper.0.commits()
+    }
+}
+
+impl Future for Handle {
+    type Output = Result<Outcome, Error>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        lock(&self.ending.0).1 = Some(context.waker().clone());
+        if !self.is_finished() {
+            return Poll::Pending;
+        }
+        let thread = self.thread.take().expect("the handle was polled after it was ready");
+        Poll::Ready(self.ending.join(thread))
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        if let Some(thread) = self.thread.take() {
+            self.stopper.0.halt(None);
+            drop(thread.join());
+        }
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle").field("finished", &self.is_finished()).finish_non_exhaustive()
+    }
+}
+
+/// Stops a job from any thread.
+#[derive(Clone)]
+pub struct Stopper(Arc<Hub>);
+
+impl Stopper {
+    /// The same as [`Handle::stop`]. It does nothing if the job has ended.
+    pub fn stop(&self) {
+        self.0.stop();
+    }
+}
+
+impl fmt::Debug for Stopper {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stopper").finish_non_exhaustive()
+    }
+}
+
+/// Where the job's thread leaves its result, and the task that awaits it.
+#[derive(Default)]
+pub(super) struct Ending(Mutex<(Option<Result<Outcome>>, Option<Waker>)>);
+
+impl Ending {
+    pub(super) fn set(&self, result: Result<Outcome>) {
+        let (_, waker) = std::mem::replace(&mut *lock(&self.0), (Some(result), None));
+        waker.into_iter().for_each(Waker::wake);
+    }
+
+    pub(super) fn join(&self, thread: JoinHandle<()>) -> Result<Outcome> {
+        thread.join().map_err(|panic| Error::panicked(&*panic))?;
+        lock(&self.0).0.take().expect("the job's thread leaves a result")
+    }
+}

@@ -1,0 +1,71 @@
+//! Turning a checked graph into a job that runs: laying it out on workers, restoring it, and giving it threads.
+//!
+//! Depends on `graph`, `storage` and the layers below them.
+
+mod backend;
+mod config;
+mod handle;
+mod initial;
+mod layout;
+mod outcome;
+mod restore;
+mod threads;
+
+use std::sync::Arc;
+
+pub use config::Config;
+pub use handle::{Handle, Stopper};
+pub(crate) use outcome::table_of;
+pub use outcome::{DryRun, Outcome};
+pub(crate) use restore::Restorer;
+pub(crate) use threads::{dry_run, start};
+
+use crate::commit::{Committer, Hub, Journal, Outlet, Pacing};
+use crate::graph::Plan;
+use crate::model::Result;
+use crate::runtime::Worker;
+use crate::schedule::{Clock, guarded};
+
+/// How an engine runs. Only tests differ from what a [`Config`] implies.
+pub(crate) struct Mode {
+    pub(crate) batch: usize,
+    pub(crate) pacing: Pacing,
+    pub(crate) clock: Clock,
+    pub(crate) durable: bool,
+}
+
+/// A job's actors, ready for their first turn.
+pub(crate) struct Engine {
+    pub(crate) hub: Arc<Hub>,
+    pub(crate) workers: Vec<Worker>,
+    pub(crate) committer: Committer,
+}
+
+impl Engine {
+    /// Whatever can refuse the start does so before anything is changed.
+    pub(crate) fn assemble(
+        plan: &mut Plan,
+        config: &Config,
+        mut journal: Box<dyn Journal>,
+        mode: Mode,
+    ) -> Result<Self> {
+        let hub = Hub::new(config.worker_count()?, mode.pacing, Arc::clone(&mode.clock));
+        let mut workers = layout::lay_out(plan, &hub, &mode, journal.stores());
+        let restored = Restorer::new(plan, config, &mut workers).restore(|load| journal.recover(load))?;
+        let mut outlets = Vec::new();
+        // Sources first: a wrong input is the likeliest mistake, and should be met before any output is touched.
+        let mut nodes: Vec<_> = workers.iter_mut().flat_map(|worker| &mut worker.nodes).collect();
+        nodes.sort_by_key(|node| !node.operator.is_source());
+        for node in nodes {
+            let publisher = guarded(|| node.operator.open()).map_err(|error| error.in_step(&node.name))?;
+            if let (Some(publisher), Some(entry)) = (publisher, &node.entry) {
+                outlets.push(Outlet { sink: entry.id, name: node.name.clone(), publisher });
+            }
+        }
+        for (name, records) in &restored.dropped {
+            tracing::warn!("dropping the state of {name:?} as told: {records} records");
+        }
+        let committer = Committer::resume(Arc::clone(&hub), journal, outlets, restored.opening, restored.unsettled)?;
+        Ok(Self { hub, workers, committer })
+    }
+}

@@ -1,0 +1,114 @@
+//! What is left when a job, or a dry run, has ended.
+
+use std::any::{Any, type_name};
+use std::fmt;
+use std::sync::Mutex;
+
+use super::restore::Restored;
+use crate::commit::Hub;
+use crate::graph::Plan;
+use crate::model::{self, Data, Error, ErrorKind, Result};
+use crate::runtime::{Node, Worker};
+use crate::schedule::lock;
+use crate::state::{AnyTable, Key, State, Table};
+
+/// A job that ended without an error, with its state as of its last commit.
+pub struct Outcome {
+    stopped: bool,
+    commits: u64,
+    positions: Vec<(String, Vec<u8>)>,
+    /// One for each keyed step of each worker. The lock only makes the outcome `Sync`.
+    tables: Vec<(String, Mutex<Box<dyn AnyTable>>)>,
+}
+
+impl Outcome {
+    /// Drops the sources and sinks, so that their files and channels close.
+    pub(crate) fn new(hub: &Hub, workers: Vec<Worker>) -> Self {
+        let (mut positions, mut tables) = (Vec::new(), Vec::new());
+        for Node { name, operator, position, .. } in workers.into_iter().flat_map(|worker| worker.nodes) {
+            match operator.into_table() {
+                Some(table) => tables.push((name, Mutex::new(table))),
+                None if position.is_empty() => {}
+                None => positions.push((name, position)),
+            }
+        }
+        Self { stopped: !hub.inputs_ended(), commits: hub.commits(), positions, tables }
+    }
+
+    /// Whether it was told to stop before all its input had ended.
+    pub fn was_stopped(&self) -> bool {
+        self.stopped
+    }
+
+    /// How many commits this run made.
+    pub fn commits(&self) -> u64 {
+        self.commits
+    }
+
+    /// The last position of the source or two-phase sink `name`. `None` if there is none, or it is no `P`.
+    pub fn position<P: Data>(&self, name: &str) -> Option<P> {
+        self.positions.iter().find(|(owner, _)| owner == name).and_then(|(_, bytes)| model::decode(bytes).ok())
+    }
+
+    /// Shows each key of the keyed step `step` that has state, in no order. It fails if no such step has these types.
+    pub fn for_each_state<K: Key + ?Sized, S: State>(
+        &self,
+        step: &str,
+        mut each: impl FnMut(&K, &S),
+    ) -> Result<(), Error> {
+        let mut tables = self.tables.iter().filter(|(name, _)| name == step).peekable();
+        tables.peek().map_or_else(|| table_of::<K, S>(step, None).map(drop), |_| Ok(()))?;
+        tables.try_for_each(|(_, table)| {
+            table_of::<K, S>(step, Some(&**lock(table)))?.iter().for_each(|(key, state)| each(key, state));
+            Ok(())
+        })
+    }
+}
+
+impl fmt::Debug for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outcome")
+            .field("stopped", &self.stopped)
+            .field("commits", &self.commits)
+            .finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn table_of<'a, K: Key + ?Sized, S: State>(
+    step: &str,
+    table: Option<&'a dyn AnyTable>,
+) -> Result<&'a Table<K, S>> {
+    table.and_then(|table| (table as &dyn Any).downcast_ref()).ok_or_else(|| {
+        let why =
+            format!("the job has no such step with keys of {} and state of {}", type_name::<K>(), type_name::<S>());
+        Error::new(ErrorKind::Config, why).in_step(step)
+    })
+}
+
+/// What a start would do with the stored state. Its text has a line for each source, keyed step and two-phase sink.
+#[derive(Clone, Debug)]
+pub struct DryRun {
+    lines: Vec<String>,
+}
+
+impl DryRun {
+    pub(super) fn new(plan: &Plan, found: &Restored) -> Self {
+        let kept = plan.nodes.iter().zip(&found.kept).filter_map(|(node, records)| {
+            let fate = match records {
+                0 => "has nothing stored to go on from".to_owned(),
+                1 => "goes on from 1 stored record".to_owned(),
+                _ => format!("goes on from {records} stored records"),
+            };
+            Some(format!("{} {:?} {fate}", node.kind.role()?.noun(), node.name))
+        });
+        let dropped =
+            found.dropped.iter().map(|(name, records)| format!("{name:?} would be dropped: {records} records"));
+        Self { lines: kept.chain(dropped).collect() }
+    }
+}
+
+impl fmt::Display for DryRun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.lines.join("\n"))
+    }
+}

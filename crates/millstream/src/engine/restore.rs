@@ -1,0 +1,198 @@
+//! Giving stored records back to the steps that claim them, and refusing those that none does.
+
+use std::collections::BTreeMap;
+
+use super::layout::home;
+use super::{Config, initial};
+use crate::commit::{Load, Output};
+use crate::graph::{Kind, Plan};
+use crate::model::{self, Error, ErrorKind, Result};
+use crate::runtime::{Worker, owner};
+use crate::schedule::guarded;
+use crate::state::{Address, Body, Catalog, CatalogEntry, Changes, Role};
+
+/// What a start has found.
+pub(crate) struct Restored {
+    /// What the first commit must hold besides the workers' shares.
+    pub(super) opening: Changes,
+    pub(super) unsettled: Vec<Output>,
+    /// How many records each node of the plan took back.
+    pub(super) kept: Vec<u64>,
+    /// How many records were dropped, by the name that the user gave.
+    pub(super) dropped: BTreeMap<String, u64>,
+}
+
+/// What becomes of the records of one stored piece.
+#[derive(Clone, Copy)]
+enum Fate<'a> {
+    Position { node: usize },
+    State { node: usize, piece: usize },
+    Dropped(&'a str),
+}
+
+pub(crate) struct Restorer<'a> {
+    plan: &'a Plan,
+    config: &'a Config,
+    workers: &'a mut [Worker],
+    stored: Catalog,
+    /// By step and piece. Fates are decided at the first record, so state that is empty never stops a start.
+    fates: BTreeMap<(u64, u64), Fate<'a>>,
+    found: Restored,
+}
+
+impl<'a> Restorer<'a> {
+    pub(crate) fn new(plan: &'a Plan, config: &'a Config, workers: &'a mut [Worker]) -> Self {
+        let (opening, unsettled, dropped, stored, fates) = Default::default();
+        let found = Restored { opening, unsettled, kept: vec![0; plan.nodes.len()], dropped };
+        Self { plan, config, workers, stored, fates, found }
+    }
+
+    pub(crate) fn restore(mut self, history: impl FnOnce(Load<'_>) -> Result<Vec<Output>>) -> Result<Restored> {
+        self.found.unsettled = guarded(|| history(&mut |key, value| self.load(key, value)))?;
+        let catalog = self.new_catalog();
+        if catalog != self.stored {
+            let mut bytes = Vec::new();
+            model::encode(&catalog, &mut bytes).expect("a catalog is plain data");
+            self.found.opening.put(&Catalog::ADDRESS.to_vec(), &bytes);
+        }
+        for Output { sink, prepared, .. } in &self.found.unsettled {
+            if let Some((node, name)) =
+                catalog.by_id(*sink).and_then(|sink| Some((self.plan.find(&sink.name)?, &sink.name)))
+            {
+                let sink = &self.workers[self.workers.len() - 1].nodes[self.plan.nodes[node].place].operator;
+                let undecoded = |why| {
+                    format!(
+                        "output that it has yet to publish no longer decodes ({why}). Run the program that wrote it and stop that cleanly"
+                    )
+                };
+                sink.check_prepared(prepared).map_err(|why| refusal(name, name, &undecoded(why)))?;
+            }
+        }
+        for (step, path) in &self.config.initial {
+            if self.stored.by_name(step).is_none() || self.drops(step).is_some() {
+                initial::fill(self.plan, self.workers, step, path)?;
+            }
+        }
+        Ok(self.found)
+    }
+
+    fn load(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        let corrupt = |why: String| Error::new(ErrorKind::Corrupt, format!("the stored state is malformed: {why}"));
+        let address = Address::parse(key).ok_or_else(|| corrupt(format!("a record has the key {key:02x?}")))?;
+        if address == Catalog::ADDRESS {
+            self.stored = model::decode(value).map_err(corrupt)?;
+            return Ok(());
+        }
+        let stored =
+            self.stored.by_id(address.step).ok_or_else(|| corrupt(format!("no step has id {}", address.step)))?;
+        let known = self.fates.get(&(address.step, address.piece)).copied();
+        let fate = known.map_or_else(|| self.fate(stored, address.piece), Ok)?;
+        self.fates.insert((address.step, address.piece), fate);
+        let name = &stored.name;
+        match fate {
+            Fate::Dropped(given) => {
+                self.found.opening.delete(key);
+                *self.found.dropped.entry(given.to_owned()).or_default() += 1;
+            }
+            Fate::Position { node: index } => {
+                let worker = home(self.plan, index, self.workers.len()).unwrap_or(0);
+                let node = &mut self.workers[worker].nodes[self.plan.nodes[index].place];
+                let undecoded =
+                    |why| format!("its stored position no longer decodes ({why}). Run the program that stored it");
+                node.operator.restore(value).map_err(|why| refusal(name, name, &undecoded(why)))?;
+                node.position = value.to_vec();
+                self.found.kept[index] += 1;
+            }
+            Fate::State { node, piece } => {
+                let worker = &mut self.workers[owner(address.key, self.workers.len())];
+                let table =
+                    worker.nodes[self.plan.nodes[node].place].operator.table().expect("a keyed step has a table");
+                let load = || {
+                    table.load(address.key, piece, address.entry, Body::Record(value)).map_err(|why| {
+                        let key =
+                            stored.key.as_ref().and_then(|shape| shape.to_json(address.key, true)).unwrap_or_default();
+                        refusal(
+                            name,
+                            &piece_name(stored, address.piece),
+                            &format!("the state of key {:.100}: {why}", key.to_string()),
+                        )
+                    })
+                };
+                guarded(load).map_err(|error| error.in_step(name))?;
+                self.found.kept[node] += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn fate(&self, stored: &CatalogEntry, piece: u64) -> Result<Fate<'a>> {
+        let (name, noun) = (&stored.name, stored.role.noun());
+        let stored_piece = stored.piece(piece);
+        if let Some(given) = self.drops(name).or_else(|| self.drops(&format!("{name}/{}", stored_piece?.name))) {
+            return Ok(Fate::Dropped(given));
+        }
+        let Some(node) = self.plan.find(name).filter(|&node| self.plan.nodes[node].kind.role() == Some(stored.role))
+        else {
+            let why = format!(
+                "it has stored state, and this program has no such {noun} to claim it. Give the {noun} that name again"
+            );
+            return Err(refusal(name, name, &why));
+        };
+        let Kind::Keyed(layout) = &self.plan.nodes[node].kind else { return Ok(Fate::Position { node }) };
+        if let Some(key) = stored.key.as_ref().filter(|&key| *key != layout.key) {
+            let why = format!("its stored keys are {key}, and this program's are {}. Key it as before", layout.key);
+            return Err(refusal(name, name, &why));
+        }
+        let was =
+            stored_piece.ok_or_else(|| Error::new(ErrorKind::Corrupt, "a record is of no piece").in_step(name))?;
+        let why = match layout.pieces.iter().position(|piece| piece.name == was.name) {
+            Some(piece) if layout.pieces[piece].kind == was.kind => return Ok(Fate::State { node, piece }),
+            Some(piece) => {
+                format!("is {}, and this program's is {}. Give it its old type", was.kind, layout.pieces[piece].kind)
+            }
+            None => "is claimed by no field of this program's state. Give a field that name".to_owned(),
+        };
+        Err(refusal(name, &format!("{name}/{}", was.name), &format!("its stored piece {:?} {why}", was.name)))
+    }
+
+    fn drops(&self, name: &str) -> Option<&'a str> {
+        self.config.dropped.iter().map(String::as_str).find(|dropped| *dropped == name)
+    }
+
+    /// Also tells each node its entry.
+    fn new_catalog(&mut self) -> Catalog {
+        let mut catalog = Catalog { last_id: self.stored.last_id, steps: Vec::new() };
+        for spec in &self.plan.nodes {
+            let Some(role) = spec.kind.role() else { continue };
+            let before = self
+                .stored
+                .by_name(&spec.name)
+                .filter(|before| before.role == role && self.drops(&spec.name).is_none());
+            catalog.last_id += u64::from(before.is_none());
+            let id = before.map_or(catalog.last_id, |before| before.id);
+            let mut entry = CatalogEntry { id, name: spec.name.clone(), role, key: None, pieces: Vec::new() };
+            if let Kind::Keyed(layout) = &spec.kind {
+                entry.key = Some(layout.key.clone());
+                layout.pieces.iter().for_each(|piece| entry.add_piece(piece.name, piece.kind.clone(), before));
+            }
+            self.workers.iter_mut().for_each(|worker| worker.nodes[spec.place].entry = Some(entry.clone()));
+            catalog.steps.push(entry);
+        }
+        catalog
+    }
+}
+
+/// The name that drops no more than one piece.
+fn piece_name(stored: &CatalogEntry, piece: u64) -> String {
+    match stored.piece(piece) {
+        Some(piece) if stored.role == Role::Step && stored.pieces.len() > 1 => {
+            format!("{}/{}", stored.name, piece.name)
+        }
+        _ => stored.name.clone(),
+    }
+}
+
+/// `why` ends with one way on, and this adds the other.
+fn refusal(step: &str, droppable: &str, why: &str) -> Error {
+    Error::new(ErrorKind::State, format!("{why}, or throw the state away with drop_state({droppable:?})")).in_step(step)
+}

@@ -1,0 +1,91 @@
+//! Running a job's actors on threads.
+
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+
+use super::backend::{self, Backend};
+use super::handle::Ending;
+use super::{Config, DryRun, Engine, Handle, Mode, Outcome, Restorer, layout};
+use crate::commit::{Hub, Pacing};
+use crate::graph::Plan;
+use crate::model::{Error, ErrorKind, Result};
+use crate::runtime::BATCH;
+use crate::schedule::{Actor, Turn, guarded, real_clock};
+
+/// As much as a main thread usually has, since users' code runs here.
+const STACK_BYTES: usize = 8 << 20;
+
+fn mode(durable: bool) -> Mode {
+    Mode { batch: BATCH, pacing: if durable { Pacing::STORED } else { Pacing::VOLATILE }, clock: real_clock(), durable }
+}
+
+/// Returns when the job has recovered and opened its sources and sinks.
+pub(crate) fn start(mut plan: Plan, config: Config) -> Result<Handle> {
+    config.worker_count()?;
+    let (opened, started) = mpsc::channel();
+    let ending = Arc::new(Ending::default());
+    let end = Arc::clone(&ending);
+    // Recovery runs on the job's own thread too, because the caller's may belong to an async runtime.
+    let thread = spawn("millstream".into(), move || {
+        end.set(guarded(move || {
+            let Backend { journal, background } = backend::open(&plan.name, &config)?;
+            let mode = mode(journal.stores());
+            let engine = Engine::assemble(&mut plan, &config, journal, mode)?;
+            let _ = opened.send(Arc::clone(&engine.hub));
+            supervise(engine, background)
+        }));
+    })?;
+    match started.recv() {
+        Ok(hub) => Ok(Handle::new(hub, thread, ending)),
+        Err(_) => Err(ending.join(thread).expect_err("a job that did not open has failed")),
+    }
+}
+
+pub(crate) fn dry_run(mut plan: Plan, config: &Config) -> Result<DryRun> {
+    let mode = mode(true);
+    let hub = Hub::new(config.worker_count()?, mode.pacing, Arc::clone(&mode.clock));
+    let mut workers = layout::lay_out(&mut plan, &hub, &mode, false);
+    let history = backend::history(&plan.name, config)?;
+    let found = Restorer::new(&plan, config, &mut workers)
+        .restore(|load| history.map_or(Ok(Vec::new()), |history| history(load)))?;
+    Ok(DryRun::new(&plan, &found))
+}
+
+/// Runs the committer on this thread and every other actor on its own, until all have ended.
+fn supervise(engine: Engine, background: Option<Box<dyn Actor>>) -> Result<Outcome> {
+    let Engine { hub, workers, mut committer } = engine;
+    let background = background.and_then(|actor| launch("millstream-trim".into(), actor, &hub));
+    let launch_worker = |(index, worker)| launch(format!("millstream-{index}"), Box::new(worker), &hub);
+    let workers: Vec<_> = workers.into_iter().enumerate().filter_map(launch_worker).collect();
+    drive(&mut committer, &hub);
+    let workers = workers.into_iter().filter_map(|thread| thread.join().ok()).map(|worker| *worker).collect();
+    // The background actor may wait for a sink or for the journal, so those go first.
+    let outcome = guarded(|| Ok((Outcome::new(&hub, workers), drop(committer)).0));
+    drop(background.map(JoinHandle::join));
+    hub.take_error().map_or(outcome, Err)
+}
+
+fn launch<A: Actor + ?Sized + 'static>(name: String, mut actor: Box<A>, hub: &Arc<Hub>) -> Option<JoinHandle<Box<A>>> {
+    let shared = Arc::clone(hub);
+    let run = move || {
+        drive(&mut *actor, &shared);
+        actor
+    };
+    spawn(name, run).map_err(|error| hub.halt(Some(error))).ok()
+}
+
+fn drive(actor: &mut (impl Actor + ?Sized), hub: &Hub) {
+    loop {
+        match guarded(|| actor.turn()) {
+            Ok(Turn::Worked) => {}
+            Ok(Turn::Idle(until)) => actor.signal().wait(until.map(|until| until.saturating_sub((hub.clock)()))),
+            Ok(Turn::Done) => return,
+            Err(error) => return hub.halt(Some(error)),
+        }
+    }
+}
+
+fn spawn<T: Send + 'static>(name: String, run: impl FnOnce() -> T + Send + 'static) -> Result<JoinHandle<T>> {
+    let thread = thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(run);
+    thread.map_err(|cause| Error::new(ErrorKind::Io, "cannot start a thread").because(cause))
+}

@@ -1,0 +1,99 @@
+//! Finding every mistake in a graph, and the order in which its nodes run.
+
+use std::collections::HashSet;
+
+use super::{Feed, Graph, Kind, NodeSpec};
+use crate::model::{Error, ErrorKind, Result};
+
+const MAX_NAME_BYTES: usize = 200;
+const MAX_NODES: usize = 4096;
+
+/// A graph that passed its check.
+pub(crate) struct Plan {
+    pub(crate) name: String,
+    pub(crate) nodes: Vec<NodeSpec>,
+    /// Indexes of `nodes`, each after all that feed it.
+    pub(crate) order: Vec<usize>,
+}
+
+impl Plan {
+    /// The node that stores something under `name`.
+    pub(crate) fn find(&self, name: &str) -> Option<usize> {
+        self.nodes.iter().position(|node| node.name == name && node.kind.role().is_some())
+    }
+}
+
+impl Graph {
+    pub(crate) fn check(mut self) -> Result<Plan> {
+        let (mut problems, mut order) = (std::mem::take(&mut self.problems), Vec::new());
+        if self.nodes.len() > MAX_NODES {
+            problems.push(format!("it has {} steps, and the limit is {MAX_NODES}", self.nodes.len()));
+        } else {
+            self.check_names(&mut problems);
+            self.check_streams(&mut problems);
+            order = self.order(&mut problems);
+        }
+        if !problems.is_empty() {
+            return Err(Error::new(
+                ErrorKind::Graph,
+                format!("job {:?} cannot run: {}", self.name, problems.join("; ")),
+            ));
+        }
+        Ok(Plan { name: self.name, nodes: self.nodes, order })
+    }
+
+    fn check_names(&self, problems: &mut Vec<String>) {
+        let nodes = self.nodes.iter().filter(|node| !matches!(node.kind, Kind::Stateless | Kind::Discard));
+        let groups: [(&str, Vec<&String>); 3] = [
+            ("jobs", vec![&self.name]),
+            ("sources, keyed steps or sinks", nodes.map(|node| &node.name).collect()),
+            ("side outputs", self.sides.iter().map(|(_, name)| name).collect()),
+        ];
+        for (things, names) in groups {
+            let mut seen = HashSet::new();
+            for name in names {
+                if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+                    problems.push(format!("the name {name:?} is not 1 to {MAX_NAME_BYTES} bytes of printable text"));
+                } else if !seen.insert(name) {
+                    problems.push(format!("two {things} are named {name:?}"));
+                }
+            }
+        }
+    }
+
+    fn check_streams(&self, problems: &mut Vec<String>) {
+        const WAY_ON: &str = "write it somewhere, or `discard` it";
+        let is_read = |feed| self.nodes.iter().any(|node| node.feeds.contains(&feed));
+        if !self.nodes.iter().any(|node| matches!(node.kind, Kind::Source)) {
+            problems.push("it reads no source".into());
+        }
+        for (index, node) in self.nodes.iter().enumerate() {
+            if node.output.is_some() && !is_read(Feed::Node(index)) {
+                problems.push(format!("nothing reads the stream of {:?}: {WAY_ON}", node.name));
+            }
+            if node.sides.iter().any(|(side, _)| self.sides.iter().all(|(own, _)| own != side)) {
+                problems.push(format!("{:?} writes to a side output of another job", node.name));
+            }
+        }
+        for (_, name) in self.sides.iter().filter(|(side, _)| !is_read(Feed::Side(*side))) {
+            problems.push(format!("nothing reads the side output {name:?}: {WAY_ON}"));
+        }
+    }
+
+    fn order(&self, problems: &mut Vec<String>) -> Vec<usize> {
+        let producers = |node: &NodeSpec| node.feeds.iter().flat_map(|&feed| self.producers(feed)).collect();
+        let producers: Vec<Vec<usize>> = self.nodes.iter().map(producers).collect();
+        let (mut order, mut placed) = (Vec::new(), vec![false; self.nodes.len()]);
+        while let Some(next) = (0..placed.len()).find(|&n| !placed[n] && producers[n].iter().all(|&p| placed[p])) {
+            placed[next] = true;
+            order.push(next);
+        }
+        if let Some(stuck) = placed.iter().position(|placed| !placed) {
+            // Going upstream among the nodes that are stuck must end up on the loop.
+            let upstream = |node: usize, _| producers[node].iter().copied().find(|&p| !placed[p]).unwrap_or(node);
+            let name = &self.nodes[(0..placed.len()).fold(stuck, upstream)].name;
+            problems.push(format!("{name:?} is on a loop, which a side output closes"));
+        }
+        order
+    }
+}

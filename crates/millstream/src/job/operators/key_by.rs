@@ -1,0 +1,105 @@
+//! Giving each event a key. It has no node: the keyed step that follows looks the keys up.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::job::Stream;
+use crate::model::{Batch, Data, Stamp};
+use crate::runtime::Route;
+use crate::state::{Key, KeyIndex};
+
+/// Finds the slot of each event's key. It takes a batch, so that the user's closure is inlined in its loop.
+pub(super) type Lookup<K, T> = Arc<dyn Fn(&Batch<T>, &mut KeyIndex<K>, &mut Vec<u32>, &mut Stamp) + Send + Sync>;
+
+/// A stream whose events have keys of type `K`. Go on with [`process`](Self::process) or [`fold`](Self::fold).
+///
+/// One worker owns each key, and sees that key's events from one source in their order, one at a time.
+#[must_use = "call `process` or `fold`"]
+pub struct KeyedStream<K: Key + ?Sized, T> {
+    pub(super) stream: Stream<T>,
+    pub(super) lookup: Lookup<K, T>,
+    pub(super) route: Route<T>,
+}
+
+impl<T: Data> Stream<T> {
+    /// Keys each event by a part of itself. Nothing is allocated for a key that has state already.
+    ///
+    /// The closure must give the same key whenever it is asked. Events are [`Data`] because a keyed event may have to
+    /// be stored or shipped. Between the workers of one process it is only moved.
+    ///
+    /// ```
+    /// # use millstream::{Config, Job, sink, source};
+    /// # let (job, (out, got)) = (Job::new("example"), sink::collect());
+    /// job.read("words", source::iter(["a", "b", "a"].map(String::from)))
+    ///     .stream()
+    ///     .key_by(|word| word.as_str())
+    ///     .fold("count", |count: &mut u32, word| {
+    ///         *count += 1;
+    ///         format!("{word}{count}")
+    ///     })
+    ///     .write("out", out);
+    /// job.run(Config::in_memory())?;
+    /// assert_eq!(got.take(), ["a1", "b1", "a2"]);
+    /// # Ok::<(), millstream::Error>(())
+    /// ```
+    pub fn key_by<K: Key + ?Sized>(self, key: impl Fn(&T) -> &K + Send + Sync + 'static) -> KeyedStream<K, T> {
+        self.keyed(key, |key, event, index| index.slot(key(event)), |key, event, out| key(event).put_plain(out))
+    }
+
+    /// Keys each event by a value that is computed from it, such as a number. With `|_| ()` all have one key.
+    pub fn key_by_value<K: Key>(self, key: impl Fn(&T) -> K + Send + Sync + 'static) -> KeyedStream<K, T> {
+        self.keyed(key, |key, event, index| index.slot(&key(event)), |key, event, out| key(event).put_plain(out))
+    }
+
+    /// Keys each event by two of its parts, such as an account and a symbol, without allocating for either.
+    pub fn key_by_pair<A, B>(
+        self,
+        key: impl Fn(&T) -> (&A, &B) + Send + Sync + 'static,
+    ) -> KeyedStream<(A::Owned, B::Owned), T>
+    where
+        A: Key + ToOwned + ?Sized,
+        B: Key + ToOwned + ?Sized,
+        (A::Owned, B::Owned): Key<Kept = (A::Owned, B::Owned)>,
+    {
+        self.keyed(
+            key,
+            |key, event, index: &mut KeyIndex<(A::Owned, B::Owned)>| {
+                let (a, b) = key(event);
+                index.slot_by(
+                    &(a, b),
+                    |held| held.0.borrow() == a && held.1.borrow() == b,
+                    || (a.to_owned(), b.to_owned()),
+                )
+            },
+            |key, event, out| {
+                let (a, b) = key(event);
+                a.put_ordered(out);
+                b.put_ordered(out);
+            },
+        )
+    }
+
+    fn keyed<K: Key + ?Sized, F: Send + Sync + 'static>(
+        self,
+        key: F,
+        slot: impl Fn(&F, &T, &mut KeyIndex<K>) -> u32 + Send + Sync + 'static,
+        bytes: impl Fn(&F, &T, &mut Vec<u8>) + Send + Sync + 'static,
+    ) -> KeyedStream<K, T> {
+        let key = Arc::new(key);
+        let routing_key = Arc::clone(&key);
+        KeyedStream {
+            stream: self,
+            lookup: Arc::new(move |batch, index, slots, culprit| {
+                batch.survey(slots, culprit, |event| slot(&key, event, index))
+            }),
+            route: Arc::new(move |event, out| bytes(&routing_key, event, out)),
+        }
+    }
+}
+
+impl<K: Key + ?Sized, T> fmt::Debug for KeyedStream<K, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "KeyedStream<{}, {}>", std::any::type_name::<K>(), std::any::type_name::<T>())
+    }
+}

@@ -1,0 +1,72 @@
+//! A stream of events, and how operators hang a node on one.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex};
+
+use super::SideOutput;
+use crate::graph::{Factory, Feed, Graph, Kind, NodeSpec};
+use crate::model::Failure;
+use crate::runtime::new_mailbox;
+use crate::schedule::lock;
+
+/// Events of type `T` on their way through a job. Each operator uses the stream up, and most return a new one.
+///
+/// Operators take `Fn` closures, so that no state can hide from commits. For state, [`key_by`](Self::key_by) first.
+#[must_use = "every stream must be written somewhere, or discarded"]
+pub struct Stream<T> {
+    pub(super) graph: Arc<Mutex<Graph>>,
+    pub(super) feeds: Vec<Feed>,
+    events: PhantomData<fn() -> T>,
+}
+
+impl<T: Send + 'static> Stream<T> {
+    pub(super) fn new(graph: Arc<Mutex<Graph>>, feed: Feed) -> Self {
+        Self { graph, feeds: vec![feed], events: PhantomData }
+    }
+
+    /// The main output of a new node.
+    pub(super) fn of(graph: Arc<Mutex<Graph>>, mut node: NodeSpec) -> Self {
+        node.output = Some(new_mailbox::<T>);
+        let nodes = &mut lock(&graph).nodes;
+        nodes.push(node);
+        Self::new(Arc::clone(&graph), Feed::Node(nodes.len() - 1))
+    }
+
+    /// Names the stateless step that made this stream, in errors, failures and drawings. Without a name it goes by
+    /// its place in the code, such as `map at src/main.rs:12`.
+    pub fn named(self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        let mut graph = lock(&self.graph);
+        match self.node_in(&mut graph).filter(|node| matches!(node.kind, Kind::Stateless)) {
+            Some(node) => node.name = name,
+            None => graph.problems.push(format!("`named({name:?})` does not follow a stateless step")),
+        }
+        drop(graph);
+        self
+    }
+
+    /// A node that reads this stream.
+    pub(super) fn reader(&mut self, name: impl Into<String>, kind: Kind, factory: Factory) -> NodeSpec {
+        NodeSpec::new(name, kind, std::mem::take(&mut self.feeds), factory)
+    }
+
+    /// Sends the failures of the node that made this stream to `side`.
+    pub(super) fn set_failures(&self, side: SideOutput<Failure>) {
+        if let Some(node) = self.node_in(&mut lock(&self.graph)) {
+            node.add_side(side.id, new_mailbox::<Failure>);
+            node.failures = Some(side.id);
+        }
+    }
+
+    fn node_in<'g>(&self, graph: &'g mut Graph) -> Option<&'g mut NodeSpec> {
+        let [Feed::Node(index)] = self.feeds[..] else { return None };
+        graph.nodes.get_mut(index)
+    }
+}
+
+impl<T> fmt::Debug for Stream<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Stream<{}>", std::any::type_name::<T>())
+    }
+}

@@ -1,0 +1,103 @@
+//! What every source, step and sink is to a worker.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::Io;
+use crate::commit::{AnyPublisher, Share};
+use crate::model::{self, Data, Error, ErrorKind, Places, Result};
+use crate::schedule::Signal;
+use crate::state::{Address, AnyTable, StepId};
+
+pub(crate) trait Operator: Send {
+    /// Uses what it can of its input without waiting, and says whether anything moved. It is called only when all its
+    /// outputs are empty.
+    fn step(&mut self, io: &mut Io<'_>) -> Result<bool>;
+
+    /// Called when everything before a barrier has reached it. `false` asks to be called again after other steps.
+    fn barrier(&mut self, _barrier: &mut Barrier<'_>) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// The commit of that barrier is safe and published.
+    fn committed(&mut self, _barrier: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// A job ends when all of these have said that they have [ended](super::io::Notes::ended).
+    fn is_source(&self) -> bool {
+        false
+    }
+
+    fn table(&mut self) -> Option<&mut dyn AnyTable> {
+        None
+    }
+
+    fn into_table(self: Box<Self>) -> Option<Box<dyn AnyTable>> {
+        None
+    }
+
+    /// Takes the position of the last commit, before `open`.
+    fn restore(&mut self, _position: &[u8]) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Whether it could publish what it once prepared.
+    fn check_prepared(&self, _prepared: &[u8]) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Reaches out to the world for the first time.
+    fn open(&mut self) -> Result<Option<Box<dyn AnyPublisher>>> {
+        Ok(None)
+    }
+
+    /// Called after the last commit.
+    fn close(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// What an operator knows of its worker.
+#[derive(Clone)]
+pub(crate) struct Setup {
+    pub(crate) signal: Arc<Signal>,
+    pub(crate) places: Places,
+    /// How many records a source reads at a time.
+    pub(crate) batch: usize,
+    /// Changes are recorded for commits.
+    pub(crate) tracked: bool,
+    /// Commits outlive the process.
+    pub(crate) durable: bool,
+}
+
+/// A barrier as it passes one operator.
+pub(crate) struct Barrier<'a> {
+    pub(crate) number: u64,
+    pub(super) last: bool,
+    pub(super) tracked: bool,
+    pub(super) step: StepId,
+    /// The operator's position as last encoded.
+    pub(super) position: &'a mut Vec<u8>,
+    pub(super) share: &'a mut Share,
+}
+
+impl Barrier<'_> {
+    /// Puts a position into the commit, unless it is there already.
+    pub(crate) fn position(&mut self, position: &impl Data) -> Result<()> {
+        if self.tracked || self.last {
+            let mut bytes = Vec::with_capacity(self.position.len());
+            model::encode(position, &mut bytes)
+                .map_err(|why| Error::new(ErrorKind::State, format!("cannot store its position: {why}")))?;
+            if self.tracked && bytes != *self.position {
+                self.share.changes.put(&Address::of(self.step).to_vec(), &bytes);
+            }
+            *self.position = bytes;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn prepared(&mut self, prepared: Box<dyn Any + Send>) {
+        self.share.prepared.push((self.step, prepared));
+    }
+}

@@ -1,0 +1,75 @@
+//! The record that says whose the other records are.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Address, PieceKind, Shape, StepId};
+
+/// Everything in a job that has stored state, by name. It is itself a record, so it changes with a commit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Catalog {
+    /// The highest id ever given.
+    pub(crate) last_id: StepId,
+    pub(crate) steps: Vec<CatalogEntry>,
+}
+
+impl Catalog {
+    /// It sorts before every other record, so a scan meets it first.
+    pub(crate) const ADDRESS: Address<'static> = Address::of(0);
+
+    pub(crate) fn by_id(&self, id: StepId) -> Option<&CatalogEntry> {
+        self.steps.iter().find(|step| step.id == id)
+    }
+
+    pub(crate) fn by_name(&self, name: &str) -> Option<&CatalogEntry> {
+        self.steps.iter().find(|step| step.name == name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CatalogEntry {
+    pub(crate) id: StepId,
+    pub(crate) name: String,
+    pub(crate) role: Role,
+    /// The type of a step's keys.
+    pub(crate) key: Option<Shape>,
+    pub(crate) pieces: Vec<CatalogPiece>,
+}
+
+impl CatalogEntry {
+    pub(crate) fn piece(&self, id: u64) -> Option<&CatalogPiece> {
+        self.pieces.iter().find(|piece| piece.id == id)
+    }
+
+    /// Adds a piece, under the id that it had in `before` if it was there.
+    pub(crate) fn add_piece(&mut self, name: &str, kind: PieceKind, before: Option<&Self>) {
+        let stored = before.map_or(&[][..], |before| &before.pieces);
+        let unused = || stored.iter().chain(&self.pieces).map(|piece| piece.id + 1).max().unwrap_or(0);
+        let id = stored.iter().find(|piece| piece.name == name).map_or_else(unused, |piece| piece.id);
+        self.pieces.push(CatalogPiece { id, name: name.to_owned(), kind });
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CatalogPiece {
+    pub(crate) id: u64,
+    pub(crate) name: String,
+    pub(crate) kind: PieceKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Role {
+    Source,
+    Step,
+    Sink,
+}
+
+impl Role {
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Source => "source",
+            Self::Step => "step",
+            Self::Sink => "sink",
+        }
+    }
+}

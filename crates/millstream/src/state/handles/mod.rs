@@ -1,0 +1,11 @@
+//! The handles through which a step reaches its state.
+
+mod list;
+mod map;
+mod ordered_map;
+mod value;
+
+pub use list::List;
+pub use map::Map;
+pub use ordered_map::OrderedMap;
+pub use value::Value;

@@ -1,0 +1,158 @@
+//! The pieces that a step's state is made of.
+
+use std::any::TypeId;
+
+use super::piece::{Marks, Piece};
+use super::versions::AnyVersions;
+use super::{Key, PieceKind, Shape, Versions};
+use crate::model::Data;
+
+/// What a keyed step keeps for each key: a [`Value`](super::Value), [`List`](super::List), [`Map`](super::Map) or
+/// [`OrderedMap`](super::OrderedMap), or a struct of them declared with [`state!`](crate::state!).
+///
+/// It cannot be implemented by hand.
+pub trait State: Send + Sized + 'static {
+    #[doc(hidden)]
+    fn __empty(marks: &mut Marks) -> Self;
+    #[doc(hidden)]
+    fn __is_vacant(&self) -> bool;
+    #[doc(hidden)]
+    fn __differs(&self, marks: &mut Marks) -> bool;
+    #[doc(hidden)]
+    fn __pieces(&mut self, each: &mut impl FnMut(&'static str, &mut dyn Piece));
+}
+
+impl<P: Piece> State for P {
+    #[inline]
+    fn __empty(marks: &mut Marks) -> Self {
+        P::empty(marks.take())
+    }
+
+    #[inline]
+    fn __is_vacant(&self) -> bool {
+        self.is_vacant()
+    }
+
+    #[inline]
+    fn __differs(&self, marks: &mut Marks) -> bool {
+        marks.differs(self)
+    }
+
+    #[inline]
+    fn __pieces(&mut self, each: &mut impl FnMut(&'static str, &mut dyn Piece)) {
+        each("state", self);
+    }
+}
+
+/// Declares a step's state as a struct of several handles.
+///
+/// Each is stored under its field's name, so an upgrade may add fields and reorder them. A state that was a single
+/// handle becomes the field named `state`. Do not swap two fields: move their entries.
+///
+/// ```
+/// use millstream::state::{List, Value};
+/// use millstream::{Config, Job, sink, source};
+///
+/// millstream::state! {
+///     struct Basket {
+///         items: List<String>,
+///         total: Value<u32>,
+///     }
+/// }
+///
+/// let job = Job::new("shop");
+/// let (out, totals) = sink::collect();
+/// job.read("items", source::iter([("tea".to_owned(), 3), ("jam".to_owned(), 4)]))
+///     .stream()
+///     .key_by_value(|_| ())
+///     .process::<Basket, (usize, u32)>("basket")
+///     .on_event(|basket, (item, price), cx| {
+///         basket.items.push(item);
+///         *basket.total.or_default() += price;
+///         cx.emit((basket.items.len(), *basket.total.or_default()));
+///         Ok(())
+///     })
+///     .stream()
+///     .write("out", out);
+/// job.run(Config::in_memory())?;
+/// assert_eq!(totals.take(), [(1, 3), (2, 7)]);
+/// # Ok::<(), millstream::Error>(())
+/// ```
+#[macro_export]
+macro_rules! state {
+    (
+        $(#[$meta:meta])*
+        $visibility:vis struct $name:ident {
+            $($(#[$field_meta:meta])* $field_visibility:vis $field:ident: $piece:ty),+ $(,)?
+        }
+    ) => {
+        $(#[$meta])*
+        $visibility struct $name {
+            $($(#[$field_meta])* $field_visibility $field: $piece),+
+        }
+
+        impl $crate::state::State for $name {
+            #[inline]
+            fn __empty(marks: &mut $crate::state::internal::Marks) -> Self {
+                Self { $($field: <$piece as $crate::state::internal::Piece>::empty(marks.take())),+ }
+            }
+
+            #[inline]
+            fn __is_vacant(&self) -> bool {
+                $($crate::state::internal::Piece::is_vacant(&self.$field))&&+
+            }
+
+            #[inline]
+            fn __differs(&self, marks: &mut $crate::state::internal::Marks) -> bool {
+                $(marks.differs(&self.$field))||+
+            }
+
+            #[inline]
+            fn __pieces(&mut self, each: &mut impl FnMut(&'static str, &mut dyn $crate::state::internal::Piece)) {
+                $(each(stringify!($field), &mut self.$field);)+
+            }
+        }
+    };
+}
+
+/// A step's key and state, described without their types.
+#[derive(Clone)]
+pub(crate) struct Layout {
+    pub(crate) key: Shape,
+    pub(crate) pieces: Vec<PieceLayout>,
+}
+
+#[derive(Clone)]
+pub(crate) struct PieceLayout {
+    pub(crate) name: &'static str,
+    pub(crate) kind: PieceKind,
+    value_type: TypeId,
+    pub(super) versions: Option<AnyVersions>,
+}
+
+impl Layout {
+    pub(crate) fn of<K: Key + ?Sized, S: State>() -> Self {
+        let mut pieces = Vec::new();
+        S::__empty(&mut Marks::new(false)).__pieces(&mut |name, piece| {
+            let (kind, value_type) = piece.kind();
+            pieces.push(PieceLayout { name, kind, value_type, versions: None });
+        });
+        Self { key: K::shape(), pieces }
+    }
+
+    /// Gives `versions` to the piece that is named, or else to the one whose values are of its type.
+    pub(crate) fn set_versions<T: Data>(&mut self, name: Option<&str>, versions: Versions<T>) -> Result<(), String> {
+        let versions = AnyVersions::new(versions);
+        let type_name = versions.type_name;
+        let fits =
+            |piece: &&mut PieceLayout| piece.value_type == versions.type_id && name.is_none_or(|n| n == piece.name);
+        match self.pieces.iter_mut().filter(fits).collect::<Vec<_>>().as_mut_slice() {
+            [piece] => {
+                piece.versions = Some(versions);
+                Ok(())
+            }
+            [] => Err(format!("has versions of {type_name}, but no such piece of its state holds that type")),
+            _ => Err(format!("has several pieces of {type_name}: name the one that is meant with `versions_of`")),
+        }
+    }
+}

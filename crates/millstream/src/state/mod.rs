@@ -1,0 +1,43 @@
+//! What a keyed step remembers for each key.
+//!
+//! A step names its state by a type: one handle, or a struct of handles declared with [`state!`](crate::state!).
+//!
+//! | Handle | Holds | A commit writes |
+//! |---|---|---|
+//! | [`Value`] | one value or none | the value, if it changed |
+//! | [`List`] | a sequence | the elements that changed |
+//! | [`Map`] | entries, in no order | the entries that changed |
+//! | [`OrderedMap`] | entries, in the order of their keys | the entries that changed |
+//!
+//! State is typed values in memory, and nothing is serialised per event. A read is no change, and any mutable access
+//! is one. A key whose state is empty takes no memory and is deleted from the store.
+
+// Depends only on `model`.
+
+mod catalog;
+mod handles;
+mod key;
+mod layout;
+mod piece;
+mod record;
+mod shape;
+mod table;
+mod versions;
+
+pub(crate) use catalog::{Catalog, CatalogEntry, Role};
+pub use handles::{List, Map, OrderedMap, Value};
+pub use key::Key;
+pub(crate) use key::key_bytes;
+pub(crate) use layout::Layout;
+pub use layout::State;
+pub(crate) use piece::{Body, PieceKind};
+pub(crate) use record::{Address, Changes, Record, StepId};
+pub(crate) use shape::Shape;
+pub(crate) use table::{AnyTable, KeyIndex, Table};
+pub use versions::Versions;
+
+/// What [`state!`](crate::state!) expands to. Not part of the API.
+#[doc(hidden)]
+pub mod internal {
+    pub use super::piece::{Marks, Piece};
+}

@@ -1,0 +1,41 @@
+//! A commit as bytes.
+
+use uuid::Uuid;
+
+use crate::commit::{Commit, Output};
+use crate::model::{CommitId, varint};
+
+const ORDINARY: u8 = 0;
+/// Every output before this commit is safe, and must not be published again.
+const SETTLED: u8 = 1;
+
+pub(crate) fn encode(commit: &Commit, settled: bool, out: &mut Vec<u8>) {
+    out.push(if settled { SETTLED } else { ORDINARY });
+    varint::put(commit.outputs.len() as u64, out);
+    for Output { sink, id, prepared } in &commit.outputs {
+        varint::put(*sink, out);
+        out.extend_from_slice(id.job.as_bytes());
+        varint::put(id.number, out);
+        varint::put_bytes(prepared, out);
+    }
+    commit.changes.iter().for_each(|changes| out.extend_from_slice(changes.as_bytes()));
+}
+
+/// Brings `unsettled`, if given, up to date with this commit, and returns the commit's records.
+pub(crate) fn decode<'a>(mut payload: &'a [u8], mut unsettled: Option<&mut Vec<Output>>) -> Option<&'a [u8]> {
+    let input = &mut payload;
+    match (*input.split_off_first()?, &mut unsettled) {
+        (SETTLED, Some(unsettled)) => unsettled.clear(),
+        (ORDINARY | SETTLED, _) => {}
+        _ => return None,
+    }
+    for _ in 0..varint::get(input)? {
+        let sink = varint::get(input)?;
+        let id = CommitId { job: Uuid::from_slice(input.split_off(..16)?).ok()?, number: varint::get(input)? };
+        let prepared = varint::get_bytes(input)?;
+        if let Some(unsettled) = &mut unsettled {
+            unsettled.push(Output { sink, id, prepared: prepared.to_vec() });
+        }
+    }
+    Some(payload)
+}

@@ -1,0 +1,45 @@
+//! Testing a job with no threads, no disk and no sleep.
+//!
+//! ```
+//! use millstream::state::Value;
+//! use millstream::testing::{self, TestDriver};
+//! use millstream::{Job, sink};
+//!
+//! let job = Job::new("count");
+//! let (words, source) = testing::input::<String>();
+//! let (out, counts) = sink::collect();
+//! job.read("words", source)
+//!     .stream()
+//!     .key_by(|word| word.as_str())
+//!     .fold("count", |count: &mut u32, _| {
+//!         *count += 1;
+//!         *count
+//!     })
+//!     .write("out", out);
+//!
+//! let mut driver = TestDriver::builder().workers(3).harsh().build(job)?;
+//! driver.push(&words, "tea".to_owned())?;
+//! driver.push(&words, "tea".to_owned())?;
+//! assert_eq!(counts.take(), [1, 2]);
+//! assert_eq!(driver.state("count", "tea", |count: Option<&Value<u32>>| count?.get().copied())?, Some(2));
+//! # Ok::<(), millstream::Error>(())
+//! ```
+
+// Depends on `job`, `connectors` and the layers below them.
+
+mod driver;
+mod memory;
+
+pub use driver::{TestDriver, TestDriverBuilder};
+
+use crate::source::{self, ChannelSource, Sender};
+
+/// A source for a job under test, and the handle that [`TestDriver::push`] takes. It ends when the handle is dropped.
+pub fn input<T>() -> (Input<T>, ChannelSource<T>) {
+    let (sender, source) = source::channel(usize::MAX);
+    (Input(sender), source)
+}
+
+/// The way into one source of a job under test. See [`input`].
+#[derive(Debug)]
+pub struct Input<T>(Sender<T>);
