@@ -115,6 +115,11 @@ macro_rules! state {
     };
 }
 
+/// A state that records no changes.
+pub(crate) fn untracked<S: State>() -> S {
+    S::__empty(&mut Marks::new(false))
+}
+
 /// A step's key and state, described without their types.
 #[derive(Clone)]
 pub(crate) struct Layout {
@@ -133,7 +138,7 @@ pub(crate) struct PieceLayout {
 impl Layout {
     pub(crate) fn of<K: Key + ?Sized, S: State>() -> Self {
         let mut pieces = Vec::new();
-        S::__empty(&mut Marks::new(false)).__pieces(&mut |name, piece| {
+        untracked::<S>().__pieces(&mut |name, piece| {
             let (kind, value_type) = piece.kind();
             pieces.push(PieceLayout { name, kind, value_type, versions: None });
         });

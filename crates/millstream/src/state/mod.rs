@@ -28,10 +28,12 @@ pub(crate) use catalog::{Catalog, CatalogEntry, Role};
 pub use handles::{List, Map, OrderedMap, Value};
 pub use key::Key;
 pub(crate) use key::key_bytes;
-pub(crate) use layout::Layout;
 pub use layout::State;
+pub(crate) use layout::{Layout, untracked};
 pub(crate) use piece::{Body, PieceKind};
-pub(crate) use record::{Address, Changes, Record, StepId};
+#[cfg(feature = "store")]
+pub(crate) use record::Record;
+pub(crate) use record::{Address, Changes, StepId};
 pub(crate) use shape::Shape;
 pub(crate) use table::{AnyTable, KeyIndex, Table};
 pub use versions::Versions;

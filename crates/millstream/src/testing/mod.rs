@@ -33,11 +33,27 @@ mod memory;
 pub use driver::{TestDriver, TestDriverBuilder};
 
 use crate::source::{self, ChannelSource, Sender};
+use crate::state::{self, State};
 
 /// A source for a job under test, and the handle that [`TestDriver::push`] takes. It ends when the handle is dropped.
 pub fn input<T>() -> (Input<T>, ChannelSource<T>) {
     let (sender, source) = source::channel(usize::MAX);
     (Input(sender), source)
+}
+
+/// An empty state that belongs to no job, to test or time a step's logic by calling it directly.
+///
+/// It records no changes, so it must never take the place of a state in a job.
+///
+/// ```
+/// use millstream::state::List;
+///
+/// let mut basket: List<u32> = millstream::testing::empty_state();
+/// basket.push(3);
+/// assert_eq!(basket.take(), [3]);
+/// ```
+pub fn empty_state<S: State>() -> S {
+    state::untracked()
 }
 
 /// The way into one source of a job under test. See [`input`].
