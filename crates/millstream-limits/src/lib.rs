@@ -1,9 +1,67 @@
 //! A trading limits monitor on FIX order flow.
+//!
+//! It reads a FIX log, follows every order through its fills, replaces and cancels, and answers each order message
+//! with the account's position and open quantity in that symbol, held against its limit. It is an ordinary
+//! [`millstream`] job, so it can read and write whatever the library can.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use millstream::{Config, Job, sink, stdio};
+//! use millstream_limits::{FixDecoder, FixOptions, Limits, Monitor, RejectText, write_book};
+//!
+//! let log = "\
+//! 8=FIX.4.4|35=D|49=DESK|56=VENUE|11=A|1=ACME|55=IBM|54=1|38=800|10=000|
+//! 8=FIX.4.4|35=8|49=VENUE|56=DESK|11=A|17=E1|150=F|39=1|32=300|14=300|10=000|
+//! 8=FIX.4.4|35=8|49=VENUE|56=DESK|11=A|17=E2|150=4|39=4|14=300|10=000|
+//! ";
+//!
+//! let job = Job::new("limits");
+//! let (rejected, rejects) = job.side_output("rejected");
+//! let source = stdio::reader("example", log.as_bytes(), FixDecoder::new(FixOptions::new()));
+//! let messages = job.read("orders", source).failed_to(rejected).stream();
+//! let (out, answers) = sink::collect();
+//! Monitor::new(Arc::new(Limits::uniform(500.into()))).attach(&job, messages, rejected).write("answers", out);
+//! rejects.write("rejects", stdio::stderr(RejectText::new()));
+//! let outcome = job.run(Config::in_memory())?;
+//!
+//! // The order breaches as soon as it is sent, and the cancel of its rest clears that.
+//! let breached: Vec<bool> = answers.take().iter().map(|answer| answer.breached()).collect();
+//! assert_eq!(breached, [true, true, false]);
+//!
+//! let mut book = Vec::new();
+//! write_book(&outcome, &mut book)?;
+//! assert_eq!(book, b"account,symbol,position,open_buy,open_sell\nACME,IBM,300,0,0\n");
+//! # Ok::<(), millstream::BoxError>(())
+//! ```
 
+// In the order of a message's way: `fix` reads it, `matching` finds its order and lets `order` apply the `event`,
+// a `booking` carries the change to the `account`, which holds it against the `limits`, and `output` writes the
+// `answer`. `monitor` puts those steps into a job.
+
+mod account;
+mod answer;
+mod booking;
+mod event;
+mod fix;
+mod flags;
 mod generate;
+#[cfg(any(test, feature = "internals"))]
+#[doc(hidden)]
+pub mod internals;
 mod limits;
+mod matching;
+mod monitor;
+mod order;
+mod output;
+mod quantity;
 mod table;
 
+pub use answer::{Answer, Breach, BreachStatus};
+pub use fix::{FixCounts, FixDecoder, FixMessage, FixOptions, FixState, Spreads};
+pub use flags::{Flag, Flags};
 pub use generate::Generator;
 pub use limits::{Limit, Limits, UnmatchedRow};
+pub use monitor::Monitor;
+pub use output::{AnswerJson, Book, RejectJson, RejectText, write_book};
 pub use table::TableError;

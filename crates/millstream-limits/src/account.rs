@@ -1,0 +1,109 @@
+//! The monitor's second step: adds up each account's orders by symbol, and holds the totals against their limits.
+
+use millstream::state::Map;
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+use crate::answer::{Answer, Breach, BreachKind, BreachStatus};
+use crate::booking::Booking;
+use crate::event::Side;
+use crate::flags::{Flag, Flags};
+use crate::limits::{Limit, Limits};
+use crate::quantity::Quantity;
+
+millstream::state! {
+    /// One account's book.
+    pub(crate) struct Account {
+        pub(crate) pairs: Map<String, Pair>,
+    }
+}
+
+/// One account in one symbol.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Pair {
+    pub(crate) position: Decimal,
+    pub(crate) open_buy: Decimal,
+    pub(crate) open_sell: Decimal,
+    pub(crate) breached: bool,
+}
+
+impl Account {
+    #[inline]
+    pub(crate) fn book(&mut self, booking: Booking, limits: &Limits) -> Answer {
+        let Booking { sequence, time_ns, order_id, account, symbol, side, effect } = booking;
+        let mut flags = effect.flags;
+        let mut no_row = Pair::default();
+        let pair = match side {
+            Some(_) => self.pairs.or_default(symbol.as_str()),
+            None => self.pairs.get_mut(symbol.as_str()).unwrap_or(&mut no_row),
+        };
+        match side {
+            Some(Side::Buy) => {
+                add(&mut pair.position, effect.traded, &mut flags);
+                add(&mut pair.open_buy, effect.opened, &mut flags);
+            }
+            Some(Side::Sell) => {
+                add(&mut pair.position, -effect.traded, &mut flags);
+                add(&mut pair.open_sell, effect.opened, &mut flags);
+            }
+            None => {}
+        }
+
+        let limit = limits.max_position(&account, &symbol);
+        flags.set_if(Flag::NoLimit, limit.is_none() && !symbol.is_empty());
+        let breaches = pair.judge(limit).map_or(Vec::new(), |breach| vec![breach]);
+        let Pair { position, open_buy, open_sell, breached } = *pair;
+        Answer {
+            sequence,
+            time_ns,
+            order_id,
+            account,
+            symbol,
+            position,
+            open_buy,
+            open_sell,
+            breached,
+            breaches,
+            flags,
+        }
+    }
+}
+
+impl Pair {
+    /// The larger of what the position would be if every buy filled, and if every sell did. They never net.
+    #[inline]
+    fn worst_case(&self) -> Decimal {
+        self.position.plus(self.open_buy).or_more(self.open_sell.minus(self.position))
+    }
+
+    #[inline]
+    fn judge(&mut self, limit: Option<Limit>) -> Option<Breach> {
+        let limit = match limit {
+            Some(Limit::At(limit)) => Some(limit),
+            Some(Limit::Unlimited) | None => None,
+        };
+        let value = self.worst_case();
+        let breached = limit.is_some_and(|limit| value.exceeds(limit));
+        let status = match (std::mem::replace(&mut self.breached, breached), breached) {
+            (false, false) => return None,
+            (false, true) => BreachStatus::New,
+            (true, true) => BreachStatus::Continuing,
+            (true, false) => BreachStatus::Cleared,
+        };
+        Some(Breach { kind: BreachKind::MaxPosition, value, limit, status })
+    }
+}
+
+#[inline]
+fn add(total: &mut Decimal, change: Decimal, flags: &mut Flags) {
+    if change.is_zero() {
+        return;
+    }
+    let sum = total.plus(change);
+    // A sum that does not fit gives up places after the point.
+    if sum.scale() < total.scale().max(change.scale()) {
+        flags.set_if(Flag::Rounded, sum.minus(*total) != change || sum.minus(change) != *total);
+    }
+    *total = sum;
+}

@@ -1,0 +1,32 @@
+//! Reads order messages out of FIX logs as they are really written.
+//!
+//! From the bytes up: `scan` finds separators and tags, `frame` finds where a message ends, `fields` keeps the
+//! values that matter, `check` verifies length and checksum, `translate`, `names` and `groups` make a `message` of
+//! them, and `decoder` drives it all over a stream. `mask` hides passwords.
+//!
+//! It depends on `event` alone.
+
+mod check;
+mod decoder;
+mod fields;
+mod frame;
+mod groups;
+mod mask;
+mod message;
+mod names;
+mod options;
+mod scan;
+mod state;
+#[cfg(test)]
+mod tests;
+mod translate;
+mod value;
+
+pub use decoder::FixDecoder;
+#[cfg(any(test, feature = "internals"))]
+pub(crate) use decoder::Output;
+pub(crate) use groups::MAX_LEGS;
+pub use message::FixMessage;
+pub(crate) use message::{Address, Incomplete, Names, Part};
+pub use options::{FixOptions, Spreads};
+pub use state::{FixCounts, FixState};

@@ -1,0 +1,107 @@
+//! The reader and the book without a job around them, for the benchmarks and the fuzzer. No part of the API.
+
+use compact_str::CompactString;
+use foldhash::HashMap;
+use millstream::BoxError;
+use millstream::connect::{Decoder, Encoder};
+use millstream::testing::empty_state;
+
+use crate::account::Account;
+use crate::fix::Output;
+use crate::matching::Orders;
+use crate::{AnswerJson, FixDecoder, FixMessage, FixOptions, FixState, Limits};
+
+/// All that the reader made of an input.
+#[derive(Debug, Default, PartialEq)]
+pub struct Reading {
+    /// Each with its line.
+    pub messages: Vec<(u64, FixMessage)>,
+    /// Line, bytes and cause.
+    pub refusals: Vec<(u64, Vec<u8>, String)>,
+    /// The reader's state at the end.
+    pub state: FixState,
+}
+
+impl Output for Reading {
+    fn has_room(&self) -> bool {
+        true
+    }
+
+    fn message(&mut self, line: u64, message: FixMessage) {
+        self.messages.push((line, message));
+    }
+
+    fn refuse(&mut self, line: u64, raw: Vec<u8>, cause: String) {
+        self.refusals.push((line, raw, cause));
+    }
+}
+
+/// Reads `input` as it arrives in pieces of the given sizes, and then the rest of it. Each piece goes to a new reader
+/// that has only the state of the one before.
+pub fn read_in_pieces(
+    input: &[u8],
+    sizes: impl IntoIterator<Item = usize>,
+    options: &FixOptions,
+) -> Result<Reading, BoxError> {
+    let mut reading = Reading::default();
+    let (mut used, mut arrived) = (0, 0);
+    let mut sizes = sizes.into_iter();
+    loop {
+        let size = sizes.next().filter(|_| arrived < input.len());
+        arrived = size.map_or(input.len(), |size| input.len().min(arrived + size));
+        let mut decoder = FixDecoder::new(options.clone());
+        decoder.restore(reading.state.clone());
+        used += decoder.read(&input[used..arrived], size.is_none(), &mut reading)?;
+        reading.state = decoder.state();
+        if size.is_none() {
+            return Ok(reading);
+        }
+    }
+}
+
+/// The monitor as a plain loop: each message goes from the reader through the book to JSON before the next is read.
+pub struct PlainLoop {
+    decoder: FixDecoder,
+    steps: Steps,
+}
+
+struct Steps {
+    orders: Orders,
+    accounts: HashMap<CompactString, Account>,
+    limits: Limits,
+    json: Vec<u8>,
+}
+
+impl PlainLoop {
+    /// With an empty book.
+    pub fn new(options: FixOptions, limits: Limits) -> Self {
+        let steps = Steps { orders: empty_state::<Orders>(), accounts: HashMap::default(), limits, json: Vec::new() };
+        Self { decoder: FixDecoder::new(options), steps }
+    }
+
+    /// Answers the whole messages in `bytes`. Returns how many bytes it used, and the answers.
+    pub fn answer(&mut self, bytes: &[u8], last: bool) -> Result<(usize, &[u8]), BoxError> {
+        self.steps.json.clear();
+        Ok((self.decoder.read(bytes, last, &mut self.steps)?, &self.steps.json))
+    }
+}
+
+impl Output for Steps {
+    fn has_room(&self) -> bool {
+        true
+    }
+
+    #[inline]
+    fn message(&mut self, _: u64, message: FixMessage) {
+        let _refused = self.orders.take(&message, &mut |booking| {
+            let account = match self.accounts.get_mut(&booking.account) {
+                Some(account) => account,
+                None => self.accounts.entry(booking.account.clone()).or_insert_with(empty_state::<Account>),
+            };
+            let answer = account.book(booking, &self.limits);
+            AnswerJson::new().encode(&answer, &mut self.json).expect("writing to memory cannot fail");
+        });
+    }
+
+    fn refuse(&mut self, _: u64, _: Vec<u8>, _: String) {}
+}

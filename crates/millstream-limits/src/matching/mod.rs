@@ -1,0 +1,249 @@
+//! The monitor's first step: finds the order that a FIX message means, and applies the message to it.
+//!
+//! `ids` finds orders in the `index` and names them, `rejects` matches rejects that give only a sequence number, and
+//! `spreads` books a multileg order by its legs.
+//!
+//! The step has one key, because a report need not name its account. It also holds the orders themselves: whether a
+//! new order with a known ClOrdID is a duplicate depends on whether the old one is still open, and the two may belong
+//! to different accounts.
+//!
+//! It depends on `fix`, `order` and `booking`.
+
+mod ids;
+mod index;
+mod rejects;
+mod spreads;
+
+use compact_str::CompactString;
+use millstream::state::{List, Map, OrderedMap, Value};
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+use self::ids::{Home, Match, Name, Session};
+use self::index::{Id, ShortKey};
+use self::rejects::Unanswered;
+use self::spreads::Spread;
+use crate::booking::Booking;
+use crate::event::{Kind, OrderEvent, Side, Standing};
+use crate::fix::{Address, FixMessage, Incomplete, Names, Part};
+use crate::flags::Flag;
+use crate::order::{Effect, Execution, Executions, Order, Replace, Replaces, Serial, Tables};
+
+/// An order's place in [`Orders::orders`].
+type Slot = u64;
+
+millstream::state! {
+    /// Every order of the log, and all the ways to find one.
+    pub(crate) struct Orders {
+        orders: List<Tracked>,
+        sessions: Map<String, Session>,
+        short_ids: Map<ShortKey, Id>,
+        long_ids: Map<String, Id>,
+        homes: Map<String, Home>,
+        names: Map<(String, String), Name>,
+        unanswered: Map<(u32, u32, u32), Unanswered>,
+        unrelated_rejects: Value<u64>,
+        executions: Map<(u64, String), Execution>,
+        replaces: OrderedMap<(u64, Serial), Replace>,
+        replace_ids: Map<(u64, String), Serial>,
+        replace_sizes: OrderedMap<(u64, u64, u64, Serial), Decimal>,
+    }
+}
+
+/// An order, and what its first message fixed.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Tracked {
+    name: CompactString,
+    /// The venue's latest id for it.
+    order_id: CompactString,
+    account: CompactString,
+    symbol: CompactString,
+    /// `None` for a spread that is booked only under its legs.
+    side: Option<Side>,
+    order: Order,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spread: Option<Box<Spread>>,
+}
+
+/// A message on its way through the step.
+struct Incoming<'a> {
+    message: &'a FixMessage,
+    names: Names<'a>,
+    session: u32,
+    sequence: u64,
+}
+
+impl<'a> Incoming<'a> {
+    #[inline]
+    fn event(&self, kind: Kind, first_mention: bool) -> OrderEvent<'a> {
+        let message = self.message;
+        OrderEvent {
+            kind,
+            standing: message.standing,
+            request_id: self.names.cl_ord_id,
+            first_mention,
+            exec_id: self.names.exec_id,
+            resent: message.resent,
+            time_in_force: message.time_in_force,
+            amounts: &message.amounts,
+            rare: message.rare_amounts(),
+        }
+    }
+
+    #[inline]
+    fn booking(&self, tracked: &Tracked, effect: Effect) -> Booking {
+        Booking {
+            sequence: self.sequence,
+            time_ns: self.message.time_ns,
+            order_id: tracked.name.clone(),
+            account: tracked.account.clone(),
+            symbol: tracked.symbol.clone(),
+            side: tracked.side,
+            effect,
+        }
+    }
+
+    /// For a message that is about no known order, and opens none.
+    fn stray(&self) -> Booking {
+        let mut effect = Effect::none(Flag::UnknownOrder);
+        effect.flags.set_if(Flag::Leg, self.message.part == Part::UnbookedLeg);
+        let Names { account, symbol, .. } = self.names;
+        let named = Tracked {
+            name: self.first_id().into(),
+            account: account.into(),
+            symbol: symbol.into(),
+            ..Tracked::default()
+        };
+        self.booking(&named, effect)
+    }
+
+    /// The earliest id of its order that it shows.
+    fn first_id(&self) -> &'a str {
+        let Names { orig_cl_ord_id, cl_ord_id, order_id, .. } = self.names;
+        [orig_cl_ord_id, cl_ord_id].into_iter().find(|id| !id.is_empty()).unwrap_or(order_id)
+    }
+}
+
+impl Orders {
+    /// Gives `emit` what `message` changes. An error says why it is refused, and then no order has changed.
+    #[inline]
+    pub(crate) fn take<'a>(
+        &mut self,
+        message: &'a FixMessage,
+        emit: &mut impl FnMut(Booking),
+    ) -> Result<(), &'a Incomplete> {
+        let names = message.names();
+        // The reader has numbered the rejects that turned out to be about no order.
+        let sequence = message.sequence.saturating_sub(self.unrelated_rejects.get().copied().unwrap_or(0));
+        let incoming = Incoming { message, names, session: self.session(names.session), sequence };
+        if message.address != Address::Ids {
+            self.take_reject(&incoming, emit);
+            return Ok(());
+        }
+
+        let found = self.find(&incoming);
+        let Some(slot) = found.slot else {
+            return self.take_first(&incoming, &found, emit);
+        };
+        if message.part == Part::Leg {
+            return self.take_leg(slot, &incoming, emit);
+        }
+        let event = incoming.event(found.kind_of(message.kind), found.first_mention);
+        self.learn_ids(slot, &incoming, &found);
+        match message.part {
+            Part::UnbookedLeg => self.answer(slot, &incoming, Effect::none(Flag::Leg), emit),
+            _ => self.apply(slot, &incoming, &event, emit),
+        }
+        Ok(())
+    }
+
+    /// Takes a message that no known order fits.
+    #[inline]
+    fn take_first<'a>(
+        &mut self,
+        incoming: &Incoming<'a>,
+        found: &Match,
+        emit: &mut impl FnMut(Booking),
+    ) -> Result<(), &'a Incomplete> {
+        let Incoming { message, names, .. } = *incoming;
+        let opens = match message.kind {
+            Kind::CancelRequest | Kind::RequestRejected | Kind::Reject => false,
+            Kind::Status if message.standing == Standing::Rejected => false,
+            _ => message.part != Part::UnbookedLeg,
+        };
+        if !opens {
+            emit(incoming.stray());
+            return Ok(());
+        }
+        if let Some(incomplete) = message.incomplete() {
+            return Err(incomplete);
+        }
+
+        let slot = self.orders.len() as Slot;
+        let name = self.name_for(incoming, found);
+        self.learn_ids(slot, incoming, found);
+        let tracked = Tracked {
+            name,
+            order_id: names.order_id.into(),
+            account: names.account.into(),
+            symbol: names.symbol.into(),
+            side: message.side,
+            ..Tracked::default()
+        };
+        if message.part != Part::Plain {
+            return self.begin_spread(tracked, incoming, emit);
+        }
+        self.begin(tracked, incoming, &incoming.event(message.kind, true), emit);
+        Ok(())
+    }
+
+    #[inline]
+    fn begin(
+        &mut self,
+        mut tracked: Tracked,
+        incoming: &Incoming<'_>,
+        event: &OrderEvent<'_>,
+        emit: &mut impl FnMut(Booking),
+    ) {
+        let effect;
+        (tracked.order, effect) = Order::begin(event, &mut self.split(self.orders.len() as Slot).1);
+        emit(incoming.booking(&tracked, effect));
+        self.orders.push(tracked);
+    }
+
+    #[inline]
+    fn apply(&mut self, slot: Slot, incoming: &Incoming<'_>, event: &OrderEvent<'_>, emit: &mut impl FnMut(Booking)) {
+        let (Some(tracked), mut tables) = self.split(slot) else { return };
+        let effect = tracked.order.apply(event, &mut tables);
+        if tracked.spread.is_none() && incoming.message.part != Part::Whole {
+            emit(incoming.booking(tracked, effect));
+        } else {
+            self.spread_changed(slot, incoming, event, effect, emit);
+        }
+    }
+
+    fn answer(&self, slot: Slot, incoming: &Incoming<'_>, effect: Effect, emit: &mut impl FnMut(Booking)) {
+        if let Some(tracked) = self.tracked(slot) {
+            emit(incoming.booking(tracked, effect));
+        }
+    }
+
+    #[inline]
+    fn tracked(&self, slot: Slot) -> Option<&Tracked> {
+        self.orders.get(slot as usize)
+    }
+
+    /// An order to change, if it is there yet, and its view of the shared tables.
+    #[inline]
+    fn split(&mut self, order: Slot) -> (Option<&mut Tracked>, Tables<'_>) {
+        let replaces = Replaces {
+            order,
+            by_age: &mut self.replaces,
+            by_id: &mut self.replace_ids,
+            by_size: &mut self.replace_sizes,
+        };
+        let tables = Tables { replaces, executions: Executions { order, table: &mut self.executions } };
+        (self.orders.get_mut(order as usize), tables)
+    }
+}

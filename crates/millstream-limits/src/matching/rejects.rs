@@ -1,0 +1,80 @@
+//! Session and business rejects, which name a request by its sequence number.
+//!
+//! A number is remembered only until the venue answers its request. Numbers start again every day, and a reject of
+//! today's heartbeat must not end yesterday's order.
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use super::index::Issuer;
+use super::{Incoming, Orders, Slot};
+use crate::booking::Booking;
+use crate::event::{Kind, OrderEvent};
+use crate::fix::Address;
+
+/// Where a request stood in its session.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Sent {
+    seq_num: u32,
+    /// Its place in a list of orders.
+    entry: u32,
+}
+
+/// A request that the venue may still reject.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Unanswered {
+    order: Slot,
+    /// Whether it opened the order, so that its reject ends it.
+    opened: bool,
+    /// Empty unless it is a replace.
+    replace_id: CompactString,
+}
+
+impl Orders {
+    #[inline]
+    pub(super) fn note_sent(&mut self, order: Slot, incoming: &Incoming<'_>, known: bool) -> Option<Sent> {
+        let Incoming { message, names, session, .. } = *incoming;
+        let sent = Sent { seq_num: message.seq_num?, entry: message.entry };
+        let replace_id = if message.kind == Kind::ReplaceRequest { names.cl_ord_id } else { "" };
+        let request = Unanswered { order, opened: message.kind == Kind::New && !known, replace_id: replace_id.into() };
+        if self.unanswered.insert((session, sent.seq_num, sent.entry), request).is_some() {
+            // The number was used before, perhaps by a longer list.
+            self.unanswered.remove(&(session, sent.seq_num, sent.entry + 1));
+        }
+        Some(sent)
+    }
+
+    #[inline]
+    pub(super) fn note_answered(&mut self, session: u32, sent: Sent, order: Slot) {
+        let key = (session, sent.seq_num, sent.entry);
+        if let Some(later) = self.unanswered.remove(&key).filter(|request| request.order != order) {
+            self.unanswered.insert(key, later);
+        }
+    }
+
+    #[cold]
+    pub(super) fn take_reject(&mut self, incoming: &Incoming<'_>, emit: &mut impl FnMut(Booking)) {
+        let Incoming { message, names, session, .. } = *incoming;
+        let mut entry = 0;
+        while let Some(request) = message.seq_num.and_then(|seq_num| self.unanswered.remove(&(session, seq_num, entry)))
+        {
+            let kind = if request.opened { Kind::Reject } else { Kind::RequestRejected };
+            let event = OrderEvent { request_id: &request.replace_id, ..incoming.event(kind, false) };
+            self.apply(request.order, incoming, &event, emit);
+            entry += 1;
+        }
+        if entry > 0 {
+            return;
+        }
+        match (message.address, self.id(session, Issuer::Client, names.cl_ord_id)) {
+            (Address::SeqNum, Some(id)) => {
+                let kind = if id.request { Kind::RequestRejected } else { Kind::Reject };
+                self.apply(id.order, incoming, &incoming.event(kind, false), emit);
+            }
+            (Address::SeqNum, None) => emit(incoming.stray()),
+            _ => *self.unrelated_rejects.or_default() += 1,
+        }
+    }
+}

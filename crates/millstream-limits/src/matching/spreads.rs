@@ -1,0 +1,164 @@
+//! Books a multileg order by its legs.
+//!
+//! The spread is an order that its ids lead to, and each leg is an order of its own. Only reports on legs move
+//! positions. What is open stands under the legs if the order declared them, and else under the spread's own symbol.
+
+use compact_str::format_compact;
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+use super::{Incoming, Orders, Slot, Tracked};
+use crate::booking::Booking;
+use crate::event::{Amounts, Kind, OrderEvent, RareAmounts, Side};
+use crate::fix::{Incomplete, MAX_LEGS, Part};
+use crate::flags::Flag;
+use crate::order::{Effect, Order, derived};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Spread {
+    legs: Vec<LegOrder>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct LegOrder {
+    order: Slot,
+    /// `None` if only its trades have shown it. Nothing of such a leg is open.
+    ratio: Option<Decimal>,
+}
+
+impl Orders {
+    #[cold]
+    pub(super) fn begin_spread<'a>(
+        &mut self,
+        mut tracked: Tracked,
+        incoming: &Incoming<'a>,
+        emit: &mut impl FnMut(Booking),
+    ) -> Result<(), &'a Incomplete> {
+        let message = incoming.message;
+        let slot = self.orders.len() as Slot;
+        tracked.spread = Some(Box::default());
+        if message.part == Part::Leg {
+            self.orders.push(Tracked { side: None, ..tracked });
+            return self.take_leg(slot, incoming, emit);
+        }
+
+        let event = incoming.event(message.kind, true);
+        let effect;
+        (tracked.order, effect) = Order::begin(&event, &mut self.split(slot).1);
+        if message.legs().is_empty() {
+            emit(incoming.booking(&tracked, Effect { traded: Decimal::ZERO, ..effect }));
+        } else {
+            tracked.side = None;
+        }
+        self.orders.push(tracked);
+        for leg in message.legs() {
+            let amounts = leg_amounts(&event, Some(leg.ratio));
+            let tracked = self.add_leg(slot, incoming, &leg.symbol, Some(leg.side), Some(leg.ratio));
+            self.begin(tracked, incoming, &OrderEvent { amounts: &amounts, rare: &RareAmounts::NONE, ..event }, emit);
+        }
+        Ok(())
+    }
+
+    /// Takes a report on one leg of the spread in `slot`.
+    #[cold]
+    pub(super) fn take_leg<'a>(
+        &mut self,
+        slot: Slot,
+        incoming: &Incoming<'a>,
+        emit: &mut impl FnMut(Booking),
+    ) -> Result<(), &'a Incomplete> {
+        let Incoming { message, names, .. } = *incoming;
+        let amounts = Amounts { order_quantity: None, leaves_quantity: None, ..message.amounts };
+        let event = OrderEvent { amounts: &amounts, rare: &RareAmounts::NONE, ..incoming.event(message.kind, false) };
+        let legs = self.legs(slot);
+        let known = legs.iter().find(|leg| {
+            let fits =
+                |leg: &Tracked| leg.symbol == names.symbol && message.side.is_none_or(|side| leg.side == Some(side));
+            self.tracked(leg.order).is_some_and(fits)
+        });
+        if let Some(leg) = known {
+            self.apply_to_leg(leg.order, incoming, &event, emit);
+        } else if let Some(incomplete) = message.incomplete() {
+            return Err(incomplete);
+        } else if legs.len() >= MAX_LEGS || matches!(message.kind, Kind::Reject) {
+            emit(incoming.stray());
+        } else {
+            let tracked = self.add_leg(slot, incoming, names.symbol, message.side, None);
+            self.begin(tracked, incoming, &event, emit);
+        }
+        Ok(())
+    }
+
+    /// Books an event that has had `effect` on a spread as a whole.
+    #[cold]
+    pub(super) fn spread_changed(
+        &mut self,
+        slot: Slot,
+        incoming: &Incoming<'_>,
+        event: &OrderEvent<'_>,
+        effect: Effect,
+        emit: &mut impl FnMut(Booking),
+    ) {
+        let Some(tracked) = self.orders.get_mut(slot as usize) else { return };
+        let legs = tracked.spread.get_or_insert_default().legs.clone();
+        if tracked.side.is_some() {
+            return emit(incoming.booking(tracked, Effect { traded: Decimal::ZERO, ..effect }));
+        }
+        let kind = match event.kind {
+            Kind::Fill | Kind::Bust | Kind::Correct => Kind::Status,
+            other => other,
+        };
+        for leg in legs {
+            if effect.flags.contains(Flag::Repeat) {
+                self.answer(leg.order, incoming, effect, emit);
+            } else {
+                let amounts = leg_amounts(event, leg.ratio);
+                let event = OrderEvent { kind, exec_id: "", amounts: &amounts, rare: &RareAmounts::NONE, ..*event };
+                self.apply_to_leg(leg.order, incoming, &event, emit);
+            }
+        }
+    }
+
+    fn apply_to_leg(
+        &mut self,
+        leg: Slot,
+        incoming: &Incoming<'_>,
+        event: &OrderEvent<'_>,
+        emit: &mut impl FnMut(Booking),
+    ) {
+        if let (Some(tracked), mut tables) = self.split(leg) {
+            let effect = tracked.order.apply(event, &mut tables);
+            emit(incoming.booking(tracked, effect));
+        }
+    }
+
+    fn legs(&self, slot: Slot) -> Vec<LegOrder> {
+        self.tracked(slot).and_then(|tracked| tracked.spread.as_ref()).map_or(Vec::new(), |spread| spread.legs.clone())
+    }
+
+    /// Gives the spread a leg, which the caller must add as the next order.
+    fn add_leg(
+        &mut self,
+        slot: Slot,
+        incoming: &Incoming<'_>,
+        symbol: &str,
+        side: Option<Side>,
+        ratio: Option<Decimal>,
+    ) -> Tracked {
+        let order = self.orders.len() as Slot;
+        let Some(spread) = self.orders.get_mut(slot as usize) else { return Tracked::default() };
+        let legs = &mut spread.spread.get_or_insert_default().legs;
+        legs.push(LegOrder { order, ratio });
+        let (account, wanted) = (spread.account.clone(), format_compact!("{}/{}", spread.name, legs.len()));
+        let name = self.unique_name(&account, incoming.session, &wanted);
+        Tracked { name, account, symbol: symbol.into(), side, ..Tracked::default() }
+    }
+}
+
+/// What an event of the whole spread says of one leg.
+fn leg_amounts(event: &OrderEvent<'_>, ratio: Option<Decimal>) -> Amounts {
+    let scaled = event.amounts.order_quantity.zip(ratio).map(|(quantity, ratio)| derived(quantity.checked_mul(ratio)));
+    Amounts { order_quantity: scaled, ..Amounts::default() }
+}

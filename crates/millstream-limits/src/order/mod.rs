@@ -1,0 +1,303 @@
+//! What each event does to one order. `replaces` keeps the replace requests that are pending, and `executions` the
+//! ExecIDs that have been seen.
+//!
+//! It knows nothing of FIX's ids or of accounts, and depends on `event`, `flags` and `quantity` alone.
+
+mod executions;
+mod replaces;
+
+use compact_str::CompactString;
+use rust_decimal::{Decimal, RoundingStrategy};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use executions::{Execution, Executions};
+pub(crate) use replaces::{Replace, Replaces, Serial};
+
+use crate::event::{Kind, OrderEvent, Standing, TimeInForce};
+use crate::flags::{Flag, Flags};
+use crate::quantity::Quantity;
+
+/// A quantity that is worked out from others is held to the size of those that are read.
+const MAX_DERIVED: i64 = 10i64.pow(18);
+const DERIVED_PLACES: u32 = 8;
+
+/// An order, through all its replaces. Its size is bounded: what can grow is in [`Tables`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Order {
+    quantity: Decimal,
+    filled: Decimal,
+    /// The largest quantity among the pending replaces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pending: Option<Decimal>,
+    /// Cash ÷ multiplier, of an order for an amount of cash that has met no price yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unpriced_cash: Option<Box<Decimal>>,
+    /// Whether `quantity` is a guess, which the first OrderQty replaces.
+    #[serde(skip_serializing_if = "is_false")]
+    estimated: bool,
+    #[serde(skip_serializing_if = "is_false")]
+    ended: bool,
+    #[serde(skip_serializing_if = "is_false")]
+    lasting: bool,
+    /// Whether the venue has reported on it.
+    #[serde(skip_serializing_if = "is_false")]
+    reported: bool,
+    /// Whether a second order with its id waits to be rejected.
+    #[serde(skip_serializing_if = "is_false")]
+    doubled: bool,
+    first_executions: CompactString,
+}
+
+pub(crate) fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+/// The state that all the orders of a step share, as one of them sees it.
+pub(crate) struct Tables<'a> {
+    pub(crate) replaces: Replaces<'a>,
+    pub(crate) executions: Executions<'a>,
+}
+
+/// How an event changed an order.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Effect {
+    pub(crate) traded: Decimal,
+    pub(crate) opened: Decimal,
+    pub(crate) flags: Flags,
+}
+
+impl Effect {
+    pub(crate) fn none(flag: Flag) -> Self {
+        Self { flags: Flags::of(flag), ..Self::default() }
+    }
+}
+
+impl Order {
+    /// The order whose first event this is. Any event but a new order shows that the input starts late.
+    pub(crate) fn begin(event: &OrderEvent<'_>, tables: &mut Tables<'_>) -> (Self, Effect) {
+        let amounts = event.amounts;
+        let mut order = Self { lasting: event.time_in_force == Some(TimeInForce::Lasting), ..Self::default() };
+        let mut effect = Effect::default();
+        effect.flags.set_if(Flag::UnknownOrder, event.kind != Kind::New);
+        if !event.kind.is_request() {
+            let last = amounts.last_quantity.filter(|_| event.kind == Kind::Fill);
+            order.filled = amounts.cum_quantity.max(last).unwrap_or_default();
+            order.reported = true;
+            effect.traded = event.rare.day_cum_quantity.unwrap_or(order.filled);
+            tables.executions.is_new(&mut order.first_executions, event.exec_id);
+        }
+        order.estimated = stated_quantity(event).is_none();
+        order.quantity = stated_quantity(event).unwrap_or_else(|| {
+            let cash = cash(event).filter(|_| amounts.leaves_quantity.is_none_or(|leaves| leaves.is_zero()));
+            order.unpriced_cash = cash.map(Box::new);
+            order.filled.plus(amounts.leaves_quantity.unwrap_or_default())
+        });
+        order.price_cash(event);
+        effect.flags.set_if(Flag::Overfill, !order.estimated && order.filled.exceeds(order.quantity));
+        if event.kind == Kind::Fill && event.standing == Standing::Filled {
+            order.complete();
+        }
+        order.ended = order.is_ended_by(event);
+        effect.opened = order.open();
+        effect.flags.set_if(Flag::Unpriced, order.is_unpriced());
+        (order, effect)
+    }
+
+    /// Takes any later event.
+    pub(crate) fn apply(&mut self, event: &OrderEvent<'_>, tables: &mut Tables<'_>) -> Effect {
+        let repeat = match event.kind.is_request() {
+            true => event.resent && !event.first_mention,
+            false => !tables.executions.is_new(&mut self.first_executions, event.exec_id),
+        };
+        self.doubled |= event.kind == Kind::New;
+        if repeat {
+            return Effect::none(Flag::Repeat);
+        }
+
+        let open = self.open();
+        let mut effect = Effect::default();
+        match event.kind {
+            Kind::New => return Effect::none(Flag::DuplicateOrder),
+            Kind::CancelRequest => {}
+            Kind::ReplaceRequest => self.request_replace(event, tables),
+            Kind::RequestRejected => _ = tables.replaces.reject(&mut self.pending, event.request_id),
+            Kind::Reject => self.reject(event, tables),
+            _ => self.report(event, tables, &mut effect),
+        }
+        self.ended |= self.is_ended_by(event);
+        if self.ended {
+            tables.replaces.clear(&mut self.pending);
+        }
+        effect.opened = self.open().minus(open);
+        effect.flags.set_if(Flag::Unpriced, self.is_unpriced());
+        effect
+    }
+
+    /// Whether nothing of it can trade, so that its id may be used again.
+    pub(crate) fn is_finished(&self) -> bool {
+        self.open().is_zero() && !self.is_unpriced()
+    }
+
+    pub(crate) fn is_reported(&self) -> bool {
+        self.reported
+    }
+
+    #[inline]
+    fn open(&self) -> Decimal {
+        if self.ended { Decimal::ZERO } else { self.ceiling().minus(self.filled).or_more(Decimal::ZERO) }
+    }
+
+    /// The most that it may come to.
+    #[inline]
+    fn ceiling(&self) -> Decimal {
+        self.pending.map_or(self.quantity, |pending| pending.or_more(self.quantity))
+    }
+
+    fn is_unpriced(&self) -> bool {
+        self.unpriced_cash.is_some() && !self.ended
+    }
+
+    fn is_ended_by(&self, event: &OrderEvent<'_>) -> bool {
+        event.kind == Kind::Cancel
+            || event.standing == Standing::Ended
+            || event.kind == Kind::DoneForDay && !self.lasting
+    }
+
+    fn request_replace(&mut self, event: &OrderEvent<'_>, tables: &mut Tables<'_>) {
+        let quantity = stated_quantity(event).or_else(|| quantity_for(cash(event)?, event));
+        let replace = Replace::new(event.request_id, quantity, event.time_in_force);
+        tables.replaces.add(&mut self.pending, replace);
+    }
+
+    fn reject(&mut self, event: &OrderEvent<'_>, tables: &mut Tables<'_>) {
+        if tables.replaces.reject(&mut self.pending, event.request_id) {
+            return;
+        }
+        let of_the_double = match event.standing {
+            Standing::RejectedAsDuplicate => self.doubled || self.reported,
+            _ => self.doubled && self.reported,
+        };
+        self.ended |= !of_the_double;
+    }
+
+    /// Takes any report but a reject.
+    fn report(&mut self, event: &OrderEvent<'_>, tables: &mut Tables<'_>, effect: &mut Effect) {
+        let (before, ceiling) = (self.filled, self.ceiling());
+        let (filled, gap) = self.filled_after(event);
+        self.filled = filled;
+        self.reported = true;
+        if self.estimated {
+            match event.amounts.order_quantity.filter(|quantity| !quantity.is_zero()) {
+                Some(quantity) if event.kind != Kind::PendingReplace => self.resize(quantity),
+                _ => self.price_cash(event),
+            }
+        }
+
+        let mut time_in_force = event.time_in_force;
+        let from_leaves =
+            || event.amounts.leaves_quantity.filter(|leaves| !leaves.is_zero()).map(|leaves| filled.plus(leaves));
+        match event.kind {
+            Kind::PendingReplace => {
+                // Such a report mostly has the old quantity, so a request that was seen says it better.
+                if event.first_mention || self.pending.is_none() && stated_quantity(event) > Some(self.quantity) {
+                    self.request_replace(event, tables);
+                }
+                time_in_force = None;
+            }
+            Kind::Replaced => {
+                let replace = tables.replaces.confirm(&mut self.pending, event);
+                let requested = replace.as_ref().and_then(Replace::quantity);
+                if let Some(quantity) = stated_quantity(event).or(requested).or_else(from_leaves) {
+                    self.resize(quantity);
+                }
+                time_in_force = time_in_force.or(replace.and_then(|replace| replace.time_in_force()));
+            }
+            Kind::Restated | Kind::CorporateAction => {
+                if let Some(quantity) = stated_quantity(event).or_else(from_leaves) {
+                    self.resize(quantity);
+                }
+            }
+            _ => {}
+        }
+        if let Some(time_in_force) = time_in_force {
+            self.lasting = time_in_force == TimeInForce::Lasting;
+        }
+
+        if event.kind != Kind::CorporateAction {
+            effect.traded = filled.minus(before);
+            if filled.exceeds(before) {
+                effect.flags.set_if(Flag::LateFill, self.ended);
+                effect.flags.set_if(Flag::Overfill, !self.estimated && filled.exceeds(ceiling.or_more(self.quantity)));
+            }
+        }
+        effect.flags.set_if(Flag::Gap, gap);
+        if event.kind == Kind::Fill && event.standing == Standing::Filled && !self.is_stale(event) {
+            self.complete();
+        }
+    }
+
+    /// What is filled after a report, and whether the report shows that another is missing.
+    #[inline]
+    fn filled_after(&self, event: &OrderEvent<'_>) -> (Decimal, bool) {
+        let (cum, last) = (event.amounts.cum_quantity, event.amounts.last_quantity);
+        match (event.kind, cum, last) {
+            (Kind::Fill, ..) if self.is_stale(event) => (self.filled, false),
+            (Kind::Fill, Some(cum), Some(last)) if !last.exceeds(cum) => {
+                (cum, self.filled.plus(last).compared_to(cum).is_ne())
+            }
+            (Kind::Fill, _, Some(last)) => (self.filled.plus(last), false),
+            (Kind::Bust | Kind::Correct | Kind::CorporateAction, Some(cum), _) => (cum, false),
+            (Kind::Bust | Kind::Correct, None, _) => (self.filled, true),
+            (kind, Some(cum), _) if cum.exceeds(self.filled) => (cum, kind != Kind::Fill),
+            _ => (self.filled, false),
+        }
+    }
+
+    /// Whether a trade is resent after later ones, whose CumQty has covered it.
+    #[inline]
+    fn is_stale(&self, event: &OrderEvent<'_>) -> bool {
+        let last = event.amounts.last_quantity.unwrap_or_default();
+        event.resent && event.amounts.cum_quantity.is_some_and(|cum| cum >= last && cum < self.filled)
+    }
+
+    fn resize(&mut self, quantity: Decimal) {
+        (self.quantity, self.estimated, self.unpriced_cash) = (quantity, false, None);
+    }
+
+    fn complete(&mut self) {
+        (self.quantity, self.unpriced_cash) = (self.filled, None);
+    }
+
+    fn price_cash(&mut self, event: &OrderEvent<'_>) {
+        if let Some(quantity) = self.unpriced_cash.as_deref().and_then(|cash| quantity_for(*cash, event)) {
+            (self.quantity, self.unpriced_cash) = (quantity, None);
+        }
+    }
+}
+
+/// OrderQty. An order for an amount of cash may carry a 0 there, which says nothing.
+#[inline]
+fn stated_quantity(event: &OrderEvent<'_>) -> Option<Decimal> {
+    event.amounts.order_quantity.filter(|quantity| !quantity.is_zero() || cash(event).is_none())
+}
+
+/// Cash ÷ multiplier.
+fn cash(event: &OrderEvent<'_>) -> Option<Decimal> {
+    let cash = event.rare.cash_quantity.filter(|cash| !cash.is_zero())?;
+    Some(event.rare.multiplier.and_then(|multiplier| cash.checked_div(multiplier.abs())).unwrap_or(cash))
+}
+
+/// How much `cash` buys at the event's price.
+fn quantity_for(cash: Decimal, event: &OrderEvent<'_>) -> Option<Decimal> {
+    let prices = [event.amounts.price, event.rare.stop_price, event.amounts.last_price];
+    let price = prices.into_iter().flatten().find(|price| !price.is_zero())?;
+    Some(derived(cash.checked_div(price.abs())))
+}
+
+/// Rounds up a quantity that was worked out. `None` is one that overflowed.
+pub(crate) fn derived(quantity: Option<Decimal>) -> Decimal {
+    let quantity = quantity.unwrap_or(Decimal::MAX).min(MAX_DERIVED.into());
+    quantity.round_dp_with_strategy(DERIVED_PLACES, RoundingStrategy::AwayFromZero).normalize()
+}

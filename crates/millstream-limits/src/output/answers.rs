@@ -1,0 +1,115 @@
+//! Answers as JSON Lines.
+
+use millstream::BoxError;
+use millstream::connect::Encoder;
+use rust_decimal::Decimal;
+
+use crate::answer::{Answer, Breach};
+
+/// Writes each [`Answer`] as one line of JSON. Every field is present, and decimals are strings with no exponent,
+/// trailing zero or `-0`.
+///
+/// ```json
+/// {"sequence":0,"time_ns":1772548201000000000,"order_id":"A","account":"ALDER","symbol":"AAA","position":"0","open_buy":"1000","open_sell":"0","breached":true,"breaches":[{"kind":"max_position","rule_id":"","scope":"pair","value":"1000","limit":"500","status":"new"}],"flags":[]}
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct AnswerJson {}
+
+impl AnswerJson {
+    /// The encoder.
+    pub fn new() -> Self {
+        Self {}
+    }
+}
+
+impl Encoder<Answer> for AnswerJson {
+    #[inline]
+    fn encode(&mut self, answer: &Answer, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        out.extend_from_slice(b"{\"sequence\":");
+        integer(answer.sequence, out);
+        out.extend_from_slice(b",\"time_ns\":");
+        integer(answer.time_ns, out);
+        out.extend_from_slice(b",\"order_id\":");
+        text(&answer.order_id, out)?;
+        out.extend_from_slice(b",\"account\":");
+        text(&answer.account, out)?;
+        out.extend_from_slice(b",\"symbol\":");
+        text(&answer.symbol, out)?;
+        out.extend_from_slice(b",\"position\":\"");
+        decimal(answer.position, out);
+        out.extend_from_slice(b"\",\"open_buy\":\"");
+        decimal(answer.open_buy, out);
+        out.extend_from_slice(b"\",\"open_sell\":\"");
+        decimal(answer.open_sell, out);
+        if answer.breached {
+            out.extend_from_slice(b"\",\"breached\":true,\"breaches\":[");
+        } else {
+            out.extend_from_slice(b"\",\"breached\":false,\"breaches\":[");
+        }
+        list(&answer.breaches, breach, out);
+        out.extend_from_slice(b"],\"flags\":[");
+        if !answer.flags.is_empty() {
+            list(answer.flags.iter(), |flag, out| word(flag.name(), out), out);
+        }
+        out.extend_from_slice(b"]}\n");
+        Ok(())
+    }
+}
+
+#[inline]
+fn breach(breach: &Breach, out: &mut Vec<u8>) {
+    out.extend_from_slice(b"{\"kind\":");
+    word(breach.kind(), out);
+    out.extend_from_slice(b",\"rule_id\":\"\",\"scope\":");
+    word(breach.scope(), out);
+    out.extend_from_slice(b",\"value\":\"");
+    decimal(breach.value, out);
+    out.extend_from_slice(b"\",\"limit\":\"");
+    if let Some(limit) = breach.limit {
+        decimal(limit, out);
+    }
+    out.extend_from_slice(b"\",\"status\":");
+    word(breach.status.name(), out);
+    out.push(b'}');
+}
+
+#[inline]
+fn list<T>(items: impl IntoIterator<Item = T>, write: impl Fn(T, &mut Vec<u8>), out: &mut Vec<u8>) {
+    for (index, item) in items.into_iter().enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        write(item, out);
+    }
+}
+
+/// A string that needs no escapes.
+#[inline]
+fn word(word: &str, out: &mut Vec<u8>) {
+    out.push(b'"');
+    out.extend_from_slice(word.as_bytes());
+    out.push(b'"');
+}
+
+#[inline]
+fn text(text: &str, out: &mut Vec<u8>) -> serde_json::Result<()> {
+    if text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+        return serde_json::to_writer(out, text);
+    }
+    word(text, out);
+    Ok(())
+}
+
+#[inline]
+fn integer(number: impl itoa::Integer, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+#[inline]
+fn decimal(number: Decimal, out: &mut Vec<u8>) {
+    match i64::try_from(number.mantissa()) {
+        Ok(whole) if number.scale() == 0 => integer(whole, out),
+        _ => out.extend_from_slice(number.normalize().array_string().as_ref().as_bytes()),
+    }
+}

@@ -1,0 +1,84 @@
+//! Refused messages, for a file or a terminal.
+
+use std::borrow::Cow;
+use std::io::Write;
+
+use millstream::connect::Encoder;
+use millstream::{BoxError, Failure};
+use serde::Serialize;
+
+/// The most of a message that [`RejectText`] shows, in characters.
+const MAX_SHOWN: usize = 500;
+
+/// Writes each refused message as one line of JSON, with its passwords masked:
+///
+/// ```json
+/// {"file":"orders.fix","line":7,"reason":"new order has no Symbol","message":"8=FIX.4.4|9=38|35=D|11=A|54=1|38=5|10=107"}
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RejectJson {}
+
+impl RejectJson {
+    /// The encoder.
+    pub fn new() -> Self {
+        Self {}
+    }
+}
+
+impl Encoder<Failure> for RejectJson {
+    fn encode(&mut self, failure: &Failure, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        #[derive(Serialize)]
+        struct Line<'a> {
+            file: &'a str,
+            line: u64,
+            reason: String,
+            message: Cow<'a, str>,
+        }
+        let (origin, reason) = (failure.origin(), failure.causes().join(": "));
+        serde_json::to_writer(
+            &mut *out,
+            &Line { file: origin.place(), line: origin.offset(), reason, message: message(failure) },
+        )?;
+        out.push(b'\n');
+        Ok(())
+    }
+}
+
+/// Writes each refused message as one line for people, with `|` for SOH and its passwords masked:
+///
+/// ```text
+/// orders.fix line 7: new order has no Symbol: 8=FIX.4.4|9=38|35=D|11=A|54=1|38=5|10=107
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RejectText {}
+
+impl RejectText {
+    /// The encoder.
+    pub fn new() -> Self {
+        Self {}
+    }
+}
+
+impl Encoder<Failure> for RejectText {
+    fn encode(&mut self, failure: &Failure, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        let message = message(failure);
+        let mut characters = message.chars();
+        // A terminal would act on control characters.
+        let printable = |character| match character {
+            '\x01' => '|',
+            _ if char::is_control(character) => char::REPLACEMENT_CHARACTER,
+            _ => character,
+        };
+        let shown: String = characters.by_ref().take(MAX_SHOWN).map(printable).collect();
+        let colon = if shown.is_empty() { "" } else { ": " };
+        let more = if characters.next().is_some() { "..." } else { "" };
+        Ok(writeln!(out, "{failure}{colon}{shown}{more}")?)
+    }
+}
+
+/// Latin-1 keeps every byte of a message that is not UTF-8.
+fn message(failure: &Failure) -> Cow<'_, str> {
+    std::str::from_utf8(failure.input()).map_or_else(|_| encoding_rs::mem::decode_latin1(failure.input()), Cow::from)
+}
