@@ -1,0 +1,85 @@
+//! `limits run`. `args` has its flags and `endpoint` what they can name, of which `input` makes the source and `output`
+//! the sinks. `stored` looks at the state before a start. `progress`, `summary` and `hint` are what it tells the user.
+
+mod args;
+mod endpoint;
+mod hint;
+mod input;
+mod output;
+mod progress;
+mod stored;
+mod summary;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use millstream::Job;
+use millstream_limits::Book;
+
+pub(crate) use args::Args;
+use endpoint::Endpoint;
+use hint::with_hint;
+use progress::ProgressBar;
+use summary::Tally;
+
+use super::job::{self, ANSWERS};
+use crate::support::console::say;
+use crate::support::exit::{Done, is_closed_pipe};
+use crate::support::signals::StopSignal;
+use crate::support::whole_file;
+
+pub(super) fn run(args: &Args) -> anyhow::Result<Done> {
+    args.check()?;
+    let (limits, tally) = (Arc::new(args.load_limits()?), Arc::new(Tally::default()));
+    let job = Job::new(&args.state.job);
+    let (orders, progress) = input::read(&job, args, Arc::clone(&tally));
+    let outputs = job::monitor(&job, orders, Arc::clone(&limits));
+    output::write_answers(outputs.answers, args, Arc::clone(&tally));
+    output::write_rejects(outputs.refused, args, Arc::clone(&tally));
+    stored::check_drops(&args.state)?;
+    if args.state.dry_run {
+        return stored::dry_run(job, args).map(|()| Done::Clean);
+    }
+
+    args.book.as_deref().map(whole_file::check).transpose()?;
+    input::probe(args)?;
+    let (signal, began) = (StopSignal::catch()?, Instant::now());
+    let handle = job.start(args.config()).map_err(with_hint)?;
+    job::stop_on(signal, &handle)?;
+    say_what_holds(args);
+    let bar = ProgressBar::show(args, progress)?;
+    let result = handle.wait();
+    drop(bar);
+
+    let outcome = match result {
+        // Only the reader of the answers may have had enough. Any other closed pipe leaves them unfinished.
+        Err(error) if is_closed_pipe(&error) && error.step() == Some(ANSWERS) => {
+            if let Some(book) = &args.book {
+                say(format_args!("stopped early, as the output was closed; {} was not written", book.display()));
+            }
+            return Ok(tally.done());
+        }
+        result => result.map_err(with_hint)?,
+    };
+    let book = Book::of(&outcome)?;
+    if let Some(path) = &args.book {
+        whole_file::write(path, |out| Ok(book.write_csv(out)?))?;
+    }
+    summary::of_run(args, &outcome, &book, &tally, began.elapsed());
+    summary::of_limits(args, &limits, &book);
+    // The process ends here, and need not free each order first.
+    std::mem::forget(outcome);
+    Ok(tally.done())
+}
+
+fn say_what_holds(args: &Args) {
+    if args.limits.is_none() && args.default_limit.is_none() {
+        say("note: no limit is set, so nothing can breach; give --limits or --default-limit");
+    }
+    if args.state.dir.is_some() && args.out == Endpoint::Standard {
+        say("note: standard output is at least once, so a crash may repeat answers; --out FILE is exactly once");
+    }
+    if args.state.dir.is_some() && args.orders == Endpoint::Standard {
+        say("note: standard input cannot be read again, so a crash loses what was not committed; a file can");
+    }
+}

@@ -1,0 +1,98 @@
+//! `millstream state`: reads a job's state folder, and exports and imports savepoints.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Subcommand;
+use indicatif::{HumanBytes, HumanCount};
+use millstream::stored::{self, StoredState};
+
+use crate::support::console::say;
+use crate::support::paths::Files;
+
+#[derive(Subcommand)]
+#[command(after_help = "\
+All but import only read the folder, and work while its job runs.
+
+Examples:
+  See what a job keeps, and then one step's part of it:
+    millstream state list ./state
+    millstream state dump ./state --only accounts
+  Back a job up, and make a new state folder from the backup:
+    millstream state export ./state monday.savepoint
+    millstream state import monday.savepoint ./restored")]
+pub(crate) enum Command {
+    /// Show the job's name, its last commit, and how much each source, step and sink keeps
+    List {
+        /// The job's state folder
+        dir: PathBuf,
+    },
+    /// Print the state as JSON Lines
+    Dump {
+        /// The job's state folder
+        dir: PathBuf,
+        /// Only this source, step or sink, as `state list` names it
+        #[arg(long, value_name = "NAME")]
+        only: Option<String>,
+    },
+    /// Read all of the log and the store and check them; exits with 1 if anything is damaged
+    Verify {
+        /// The job's state folder
+        dir: PathBuf,
+    },
+    /// Write the last commit as a savepoint: one file, for a backup, an upgrade or a move
+    Export {
+        /// The job's state folder
+        dir: PathBuf,
+        /// The file to write
+        savepoint: PathBuf,
+    },
+    /// Make a state folder from a savepoint
+    Import {
+        /// A file that `state export` wrote
+        savepoint: PathBuf,
+        /// The state folder to make; it must not hold a job
+        dir: PathBuf,
+    },
+}
+
+impl Command {
+    pub(crate) fn run(self) -> anyhow::Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        match self {
+            Self::List { dir } => list(&StoredState::open(dir)?, &mut out)?,
+            Self::Dump { dir, only } => StoredState::open(dir)?.dump(only.as_deref(), &mut out)?,
+            Self::Verify { dir } => writeln!(out, "{}", StoredState::open(dir)?.verify()?)?,
+            Self::Export { dir, savepoint } => export(&dir, &savepoint)?,
+            Self::Import { savepoint, dir } => {
+                stored::import(&savepoint, &dir)?;
+                say(format_args!("imported {} into {}", savepoint.display(), dir.display()));
+            }
+        }
+        Ok(out.flush()?)
+    }
+}
+
+fn list(state: &StoredState, out: &mut impl Write) -> anyhow::Result<()> {
+    let entries = state.entries()?;
+    writeln!(out, "job {} ({}), commit {}", state.job(), state.job_id(), state.commit())?;
+    let width = entries.iter().map(|entry| entry.name().chars().count()).fold("NAME".len(), usize::max);
+    let mut row = |cells: [&str; 5]| {
+        let [name, kind, keys, records, size] = cells;
+        writeln!(out, "{name:width$}  {kind:6}  {keys:>11}  {records:>11}  {size:>11}")
+    };
+    row(["NAME", "KIND", "KEYS", "RECORDS", "SIZE"])?;
+    for entry in &entries {
+        let [keys, records] = [entry.keys(), entry.records()].map(|number| HumanCount(number).to_string());
+        row([entry.name(), entry.kind(), &keys, &records, &HumanBytes(entry.bytes()).to_string()])?;
+    }
+    Ok(())
+}
+
+fn export(dir: &Path, savepoint: &Path) -> anyhow::Result<()> {
+    Files::default().writes("the savepoint", Some(savepoint)).check(Some(dir))?;
+    let state = StoredState::open(dir)?;
+    state.export(savepoint)?;
+    say(format_args!("exported commit {} of job {} to {}", state.commit(), state.job(), savepoint.display()));
+    Ok(())
+}

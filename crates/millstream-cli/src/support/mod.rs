@@ -1,0 +1,9 @@
+//! What every subcommand needs of the process: its exit code, standard error, signals and safe paths.
+//!
+//! It depends on no subcommand.
+
+pub(crate) mod console;
+pub(crate) mod exit;
+pub(crate) mod paths;
+pub(crate) mod signals;
+pub(crate) mod whole_file;
