@@ -35,6 +35,19 @@ impl Kind {
     pub(crate) fn is_request(self) -> bool {
         matches!(self, Self::New | Self::CancelRequest | Self::ReplaceRequest)
     }
+
+    pub(crate) fn is_trade(self) -> bool {
+        matches!(self, Self::Fill | Self::Bust | Self::Correct)
+    }
+
+    /// Whether it opens its order if that is not known.
+    pub(crate) fn opens_order(self, standing: Standing) -> bool {
+        match self {
+            Self::CancelRequest | Self::RequestRejected | Self::Reject => false,
+            Self::Status | Self::Restated | Self::DoneForDay => standing != Standing::Rejected,
+            _ => true,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,8 +89,14 @@ pub(crate) enum Standing {
 pub(crate) enum TimeInForce {
     #[default]
     Day,
-    /// Good till canceled, or till a date.
-    Lasting,
+    GoodTillCancel,
+    GoodTillDate,
+}
+
+impl TimeInForce {
+    pub(crate) fn outlasts_the_day(self) -> bool {
+        self != Self::Day
+    }
 }
 
 /// The numbers of an event. `None` is absent, which is not 0.
@@ -88,6 +107,7 @@ pub(crate) struct Amounts {
     pub(crate) order_quantity: Option<Decimal>,
     pub(crate) cum_quantity: Option<Decimal>,
     pub(crate) leaves_quantity: Option<Decimal>,
+    /// Only a trade has this and `last_price`.
     pub(crate) last_quantity: Option<Decimal>,
     pub(crate) price: Option<Decimal>,
     pub(crate) last_price: Option<Decimal>,
@@ -111,7 +131,7 @@ impl RareAmounts {
 /// All that an [`Order`](crate::order::Order) needs to know of an event, once it is settled which order is meant.
 /// It borrows from the input. Empty text is absent.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct OrderEvent<'a> {
+pub(crate) struct Update<'a> {
     pub(crate) kind: Kind,
     pub(crate) standing: Standing,
     /// The id of the request that this is, or that it answers.

@@ -45,6 +45,10 @@ impl Flag {
         Self::Rounded,
     ];
 
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|flag| flag.name() == name)
+    }
+
     /// Its name in the output, such as `late_fill`.
     pub fn name(self) -> &'static str {
         match self {
@@ -84,6 +88,10 @@ impl Flags {
 
     pub(crate) fn of(flag: Flag) -> Self {
         Self(1 << flag as u32)
+    }
+
+    pub(crate) fn add(&mut self, other: Self) {
+        self.0 |= other.0;
     }
 
     pub(crate) fn set_if(&mut self, flag: Flag, condition: bool) {

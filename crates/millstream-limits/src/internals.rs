@@ -9,7 +9,7 @@ use millstream::testing::empty_state;
 use crate::account::Account;
 use crate::fix::Output;
 use crate::matching::Orders;
-use crate::{AnswerJson, FixDecoder, FixMessage, FixOptions, FixState, Limits};
+use crate::{AnswerJson, FixDecoder, FixMessage, FixOptions, FixState, Limits, OrderEvent};
 
 /// All that the reader made of an input.
 #[derive(Debug, Default, PartialEq)]
@@ -93,7 +93,8 @@ impl Output for Steps {
 
     #[inline]
     fn message(&mut self, _: u64, message: FixMessage) {
-        let _refused = self.orders.take(&message, &mut |booking| {
+        let _refused = self.orders.take(&message, &mut |matched| {
+            let booking = matched.booking();
             let account = match self.accounts.get_mut(&booking.account) {
                 Some(account) => account,
                 None => self.accounts.entry(booking.account.clone()).or_insert_with(empty_state::<Account>),
@@ -104,4 +105,22 @@ impl Output for Steps {
     }
 
     fn refuse(&mut self, _: u64, _: Vec<u8>, _: String) {}
+}
+
+/// The answers to `log` as JSON Lines, when each message is turned into a Protobuf event and read again.
+pub fn answers_through_protobuf(log: &[u8], options: &FixOptions, limits: &Limits) -> Result<Vec<u8>, BoxError> {
+    let (mut orders, mut events) = (empty_state::<Orders>(), Vec::new());
+    for (_, message) in read_in_pieces(log, [], options)?.messages {
+        let _refused = orders.take(&message, &mut |matched| events.push(matched.order_event()));
+    }
+    let (mut accounts, mut bytes, mut json) = (HashMap::default(), Vec::new(), Vec::new());
+    for event in events {
+        bytes.clear();
+        event.encode(&mut bytes);
+        let event = OrderEvent::decode(&bytes)?;
+        let account = accounts.entry(event.account.clone()).or_insert_with(empty_state::<Account>);
+        let answer = account.take(event, limits).map_err(|(event, lacks)| format!("{event:?} has no {lacks}"))?;
+        AnswerJson::new().encode(&answer, &mut json)?;
+    }
+    Ok(json)
 }

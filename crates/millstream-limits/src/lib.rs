@@ -34,10 +34,14 @@
 //! assert_eq!(book, b"account,symbol,position,open_buy,open_sell\nACME,IBM,300,0,0\n");
 //! # Ok::<(), millstream::BoxError>(())
 //! ```
+//!
+//! The monitor also reads [`OrderEvent`]s, which are the Protobuf messages of [`LIMITS_PROTO`]. [`order_events`] makes
+//! them from FIX, and [`Answer::encode`] writes an answer as Protobuf.
 
 // In the order of a message's way: `fix` reads it, `matching` finds its order and lets `order` apply the `event`,
 // a `booking` carries the change to the `account`, which holds it against the `limits`, and `output` writes the
-// `answer`. `monitor` puts those steps into a job.
+// `answer`. An `order_event` comes from `matching` or from `proto`, and goes straight to the account. `monitor` puts
+// those steps into a job.
 
 mod account;
 mod answer;
@@ -52,9 +56,11 @@ pub mod internals;
 mod limits;
 mod matching;
 mod monitor;
+mod number;
 mod order;
+mod order_event;
 mod output;
-mod quantity;
+mod proto;
 mod table;
 
 pub use answer::{Answer, Breach, BreachStatus};
@@ -62,6 +68,8 @@ pub use fix::{FixCounts, FixDecoder, FixMessage, FixOptions, FixState, Spreads};
 pub use flags::{Flag, Flags};
 pub use generate::Generator;
 pub use limits::{Limit, Limits, UnmatchedRow};
-pub use monitor::Monitor;
+pub use monitor::{Monitor, order_events};
+pub use order_event::OrderEvent;
 pub use output::{AnswerJson, Book, RejectJson, RejectText, write_book};
+pub use proto::{EventError, LIMITS_PROTO};
 pub use table::TableError;

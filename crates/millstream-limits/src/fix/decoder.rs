@@ -11,7 +11,7 @@ use super::mask::masked;
 use super::message::{Address, FixMessage};
 use super::options::FixOptions;
 use super::scan::{self, Header, START, Start};
-use super::state::FixState;
+use super::state::{FixCounts, FixState};
 use super::translate::{Input, Scratch, Type, translate};
 
 /// The most text that may stand before the first message.
@@ -19,7 +19,7 @@ const MAX_BEFORE_FIRST: u64 = 256 << 20;
 /// The longest line with no message in it that is passed over in silence.
 const MAX_OTHER_LINE: u64 = 16 << 20;
 
-const FORMS: &str = "A log must hold tag=value messages from 8=FIX to 10=, with SOH, |, ;, ^, ^A or a space between \
+const FORMS: &str = "A log must hold tag=value messages from 8=FIX to 10=, with SOH, |, ^A or the like between \
     fields. Unpack a compressed file, and save UTF-16 as UTF-8. A decoded listing with one field a line cannot be read";
 
 /// Finds the order messages in a FIX log, whatever stands around and between them.
@@ -63,6 +63,10 @@ impl FixDecoder {
     /// A reader at the start of a log.
     pub fn new(options: FixOptions) -> Self {
         Self { options, state: FixState::default(), spans: Spans::new(), scratch: Scratch::default() }
+    }
+
+    pub(super) fn counts(&self) -> FixCounts {
+        self.state.counts
     }
 
     /// Reads the whole messages in `bytes`, and returns how many bytes it is done with.

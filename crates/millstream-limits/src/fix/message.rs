@@ -14,6 +14,8 @@ use crate::event::{Amounts, Kind, RareAmounts, Side, Standing, TimeInForce};
 #[serde(default)]
 pub struct FixMessage {
     pub(crate) sequence: u64,
+    /// Whether no reader has counted it, so that `sequence` means nothing.
+    pub(crate) unnumbered: bool,
     pub(crate) time_ns: i64,
     pub(crate) kind: Kind,
     pub(crate) standing: Standing,
@@ -23,6 +25,7 @@ pub struct FixMessage {
     /// Its place in a list of orders.
     pub(crate) entry: u32,
     pub(crate) side: Option<Side>,
+    pub(crate) short_sale: bool,
     pub(crate) resent: bool,
     pub(crate) time_in_force: Option<TimeInForce>,
     pub(crate) part: Part,
@@ -41,6 +44,8 @@ pub(crate) enum Address {
     SeqNum,
     /// A reject that does not say what type of message it rejects. It may have nothing to do with orders.
     SeqNumOfAnything,
+    /// It holds only its [`Refusal`].
+    Unreadable,
 }
 
 /// How a message bears on a spread.
@@ -67,9 +72,9 @@ pub(crate) struct Leg {
     pub(crate) ratio: Decimal,
 }
 
-/// Why a message cannot be the first of its order, and the message itself, masked, to refuse it with if it is.
+/// Why a message cannot be the first of its order, or cannot be read at all, and the message itself, masked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Incomplete {
+pub(crate) struct Refusal {
     pub(crate) cause: String,
     pub(crate) raw: Vec<u8>,
 }
@@ -79,7 +84,7 @@ pub(crate) struct Incomplete {
 pub(super) struct Rare {
     pub(super) amounts: RareAmounts,
     pub(super) legs: Vec<Leg>,
-    pub(super) incomplete: Option<Incomplete>,
+    pub(super) refusal: Option<Refusal>,
 }
 
 /// A message's texts. Empty is absent.
@@ -95,11 +100,11 @@ pub(crate) struct Names<'a> {
     pub(crate) exec_id: &'a str,
 }
 
-/// The texts of [`Names`] end to end, so that a message needs at most one allocation for them all.
+/// The texts of [`Names`], ExecRefID and Currency end to end, so that a message needs at most one allocation for them all.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Texts {
     pub(super) utf8: SmallVec<[u8; 96]>,
-    pub(super) ends: [u16; 7],
+    pub(super) ends: [u16; 9],
 }
 
 impl FixMessage {
@@ -119,6 +124,12 @@ impl FixMessage {
         }
     }
 
+    pub(crate) fn exec_ref_id_and_currency(&self) -> (&str, &str) {
+        let Texts { utf8, ends } = &self.texts;
+        let text = |index: usize| str::from_utf8(utf8.get(ends[index - 1].into()..ends[index].into())?).ok();
+        (text(7).unwrap_or_default(), text(8).unwrap_or_default())
+    }
+
     pub(crate) fn rare_amounts(&self) -> &RareAmounts {
         self.rare.as_ref().map_or(&RareAmounts::NONE, |rare| &rare.amounts)
     }
@@ -127,7 +138,7 @@ impl FixMessage {
         self.rare.as_ref().map_or(&[], |rare| &rare.legs)
     }
 
-    pub(crate) fn incomplete(&self) -> Option<&Incomplete> {
-        self.rare.as_ref()?.incomplete.as_ref()
+    pub(crate) fn refusal(&self) -> Option<&Refusal> {
+        self.rare.as_ref()?.refusal.as_ref()
     }
 }

@@ -2,9 +2,9 @@
 //!
 //! From the bytes up: `scan` finds separators and tags, `frame` finds where a message ends, `fields` keeps the
 //! values that matter, `check` verifies length and checksum, `translate`, `names` and `groups` make a `message` of
-//! them, and `decoder` drives it all over a stream. `mask` hides passwords.
+//! them, and `decoder` drives it all over a stream, or for a single `record`. `mask` hides passwords.
 //!
-//! It depends on `event` alone.
+//! It depends on `event` and `number`.
 
 mod check;
 mod decoder;
@@ -15,6 +15,7 @@ mod mask;
 mod message;
 mod names;
 mod options;
+mod record;
 mod scan;
 mod state;
 #[cfg(test)]
@@ -27,6 +28,6 @@ pub use decoder::FixDecoder;
 pub(crate) use decoder::Output;
 pub(crate) use groups::MAX_LEGS;
 pub use message::FixMessage;
-pub(crate) use message::{Address, Incomplete, Names, Part};
+pub(crate) use message::{Address, Names, Part, Refusal};
 pub use options::{FixOptions, Spreads};
 pub use state::{FixCounts, FixState};

@@ -8,6 +8,7 @@ use super::options::FixOptions;
 use super::scan::SOH;
 use super::value;
 use crate::event::Kind;
+use crate::number;
 
 /// The most bytes in an id, a name or a part of a contract's key.
 const MAX_NAME: usize = 256;
@@ -51,7 +52,7 @@ pub(super) const LEG: Instrument = Instrument {
 /// Values up to this long are copied as one block of this size, which is faster than a copy of the exact length.
 const BLOCK: usize = 16;
 
-/// Room for all the texts of a message: a dozen values, whose bytes may each become two.
+/// Room for all the texts of a message: thirteen values, whose bytes may each become two.
 pub(super) struct Text(Box<[u8; 16 * 2 * MAX_NAME]>);
 
 impl Default for Text {
@@ -98,8 +99,10 @@ pub(super) fn write(
     let order_id = fields.text(Tag::OrderID);
     let order_id = out.id(Tag::OrderID, !new && !is_placeholder(order_id) && order_id != b"0")?;
     let exec_id = out.id(Tag::ExecID, fields.text(Tag::ExecID) != b"0")?;
+    let (exec_ref_id, currency) = (out.field(Tag::ExecRefID)?, out.field(Tag::Currency)?);
     message.texts.utf8.extend_from_slice(out.written());
-    message.texts.ends = [session, account, symbol, cl_ord_id, orig_cl_ord_id, order_id, exec_id];
+    message.texts.ends =
+        [session, account, symbol, cl_ord_id, orig_cl_ord_id, order_id, exec_id, exec_ref_id, currency];
     Ok(Present { account: account > session, symbol: symbol > account, any_id: order_id > symbol })
 }
 
@@ -188,7 +191,7 @@ impl<'a> Writer<'a> {
             _ => {}
         }
         // `5000` and `5000.00` are one strike, and a future may carry a strike of 0.
-        match fields.get(tags.strike).map(value::decimal) {
+        match fields.get(tags.strike).map(number::decimal) {
             Some(Ok(strike)) if !strike.is_zero() => self.push(format!(" {strike}").as_bytes()),
             Some(Err(_)) => {
                 self.push(b" ");

@@ -9,13 +9,14 @@ pub(super) const SOH: u8 = 1;
 pub(super) const START: &[u8] = b"8=FIX";
 /// More than it takes to tell a [`Header`] from other text.
 pub(super) const MAX_HEADER: usize = 32;
-const MAX_VERSION: usize = 8;
+const MAX_VERSION: usize = 10;
 const MAX_TAG_DIGITS: usize = 9;
 const BLOCK: usize = 64;
 
-/// What logs have between fields.
-const SEPARATORS: [&[u8]; 12] =
-    [b"\x01", b"|", b"^A", b"^", b";", b" ", b" | ", b"| ", b"<SOH>", "␁".as_bytes(), br"\u0001", br"\x01"];
+/// The separators of one byte: SOH, and what a log may have in its place.
+const SINGLE: &[u8] = b"\x01|^; \t,~!#$%&*+/:@\\`\x02\x03\x1c\x1d\x1e\x1f";
+/// Those of several.
+const SPELT: [&str; 12] = ["^A", " | ", "| ", "; ", ", ", "<SOH>", "[SOH]", "␁", "☺", r"\u0001", r"\x01", r"\001"];
 
 /// Where the next `8=FIX` is, at `from` or after. With none, the length of `bytes`.
 #[inline]
@@ -68,9 +69,12 @@ pub(super) enum Start {
 #[inline]
 pub(super) fn start_of(bytes: &[u8], last: bool) -> Start {
     let version = bytes[START.len()..].iter().take(MAX_VERSION);
-    let after = START.len() + version.take_while(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'T')).count();
-    for separator in SEPARATORS {
-        if is_at(bytes, after, separator)
+    let after =
+        START.len() + version.take_while(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'T' | b'S' | b'P')).count();
+    for separator in SINGLE.chunks(1).chain(SPELT.iter().map(|text| text.as_bytes())) {
+        // Without a version it is the end of a field such as `48=FIX`.
+        if after > START.len()
+            && is_at(bytes, after, separator)
             && let Some(second @ Field { tag: 9 | 35 | 34 | 49 | 52 | 56, .. }) =
                 field_at(bytes, after + separator.len())
         {

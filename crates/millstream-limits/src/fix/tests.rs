@@ -4,8 +4,9 @@ use rust_decimal::Decimal;
 
 use super::frame::MAX_MESSAGE;
 use super::mask::masked;
-use super::value::{self, BadNumber, Times};
+use super::value::Times;
 use crate::internals::read_in_pieces;
+use crate::number::{self, BadNumber};
 use crate::{FixOptions, Generator};
 
 /// Bits of logs that bring the reader to its decisions, `|` standing for the separator.
@@ -59,7 +60,7 @@ proptest! {
     fn numbers_read_as_the_decimal_library_reads_them(text in r"-?0{0,12}[0-9]{1,14}(\.[0-9]{1,14}0{0,12})?") {
         let trimmed = if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { &text };
         let expected = Decimal::from_str_exact(trimmed).unwrap().normalize();
-        prop_assert_eq!(value::decimal(text.as_bytes()).unwrap().to_string(), expected.to_string());
+        prop_assert_eq!(number::decimal(text.as_bytes()).unwrap().to_string(), expected.to_string());
     }
 
     #[test]
@@ -95,13 +96,13 @@ fn the_bound_on_a_message_does_not_swallow_the_next() {
 #[test]
 fn what_is_not_a_number_is_told_from_what_is_too_long() {
     for text in [".", "-", "1e3", "+1", "1,000", "1.2.3", " 1", "١"] {
-        assert_eq!(value::decimal(text.as_bytes()), Err(BadNumber::NotANumber), "{text}");
+        assert_eq!(number::decimal(text.as_bytes()), Err(BadNumber::NotANumber), "{text}");
     }
     for text in ["1000000000000000000", "0.0000000000000000001", "123456789012345.12345678901234"] {
-        assert_eq!(value::decimal(text.as_bytes()), Err(BadNumber::TooManyDigits), "{text}");
+        assert_eq!(number::decimal(text.as_bytes()), Err(BadNumber::TooManyDigits), "{text}");
     }
-    assert_eq!(value::decimal(b"5."), Ok(5.into()));
-    assert_eq!(value::decimal(b".50"), Ok(Decimal::new(5, 1)));
+    assert_eq!(number::decimal(b"5."), Ok(5.into()));
+    assert_eq!(number::decimal(b".50"), Ok(Decimal::new(5, 1)));
 }
 
 #[test]

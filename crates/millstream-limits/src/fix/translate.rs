@@ -5,12 +5,13 @@ use rust_decimal::Decimal;
 use super::fields::{Fields, Tag};
 use super::groups;
 use super::mask::{masked, shown};
-use super::message::{Address, FixMessage, Incomplete, Part};
+use super::message::{Address, FixMessage, Part, Refusal};
 use super::names;
 use super::options::{FixOptions, Spreads};
 use super::scan::Header;
-use super::value::{self, BadNumber, Times};
+use super::value::{self, Times};
 use crate::event::{Kind, RareAmounts, Side, Standing, TimeInForce};
+use crate::number::{self, BadNumber};
 
 /// The types of message that bear on orders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,8 +89,10 @@ pub(super) fn translate(
     message.time_ns = time(Tag::TransactTime).or_else(|| time(Tag::SendingTime)).unwrap_or(0);
     message.resent = fields.code(Tag::PossDupFlag) == Some(b'Y') || fields.code(Tag::PossResend) == Some(b'Y');
     message.side = fields.code(Tag::Side).and_then(side);
+    message.short_sale = matches!(fields.code(Tag::Side), Some(b'5' | b'6'));
     message.time_in_force = fields.code(Tag::TimeInForce).map(|code| match code {
-        b'1' | b'6' => TimeInForce::Lasting,
+        b'1' => TimeInForce::GoodTillCancel,
+        b'6' => TimeInForce::GoodTillDate,
         _ => TimeInForce::Day,
     });
     read_amounts(fields, message)?;
@@ -114,6 +117,9 @@ pub(super) fn translate(
     };
     if message.kind.is_request() {
         message.seq_num = seq_num(Tag::MsgSeqNum);
+    }
+    if !message.kind.is_trade() {
+        (message.amounts.last_quantity, message.amounts.last_price) = (None, None);
     }
     message.part = match (options.spreads, fields.code(Tag::MultiLegReportingType)) {
         (Spreads::BySymbol, Some(b'2')) if message_type == Type::Report => Part::UnbookedLeg,
@@ -141,7 +147,7 @@ pub(super) fn translate(
         Kind::CancelRequest | Kind::RequestRejected | Kind::Reject => {}
         kind if !complete => {
             let (cause, raw) = (what_is_missing(fields, kind, present), masked(fields.bytes, input.header.separator));
-            message.rare.get_or_insert_default().incomplete = Some(Incomplete { cause, raw });
+            message.rare.get_or_insert_default().refusal = Some(Refusal { cause, raw });
         }
         _ => {}
     }
@@ -241,7 +247,7 @@ fn read_amounts(fields: Fields<'_>, message: &mut FixMessage) -> Result<(), Stri
     amounts.last_quantity = quantity(fields, Tag::LastQty)?;
     amounts.price = price(fields, Tag::Price);
     amounts.last_price = price(fields, Tag::LastPx);
-    if fields.has_any(&[Tag::DayCumQty, Tag::CashOrderQty]) {
+    if fields.has_any(&[Tag::DayCumQty, Tag::CashOrderQty, Tag::StopPx, Tag::ContractMultiplier]) {
         message.rare.get_or_insert_default().amounts = RareAmounts {
             day_cum_quantity: quantity(fields, Tag::DayCumQty)?,
             cash_quantity: quantity(fields, Tag::CashOrderQty)?,
@@ -255,24 +261,16 @@ fn read_amounts(fields: Fields<'_>, message: &mut FixMessage) -> Result<(), Stri
 /// A bad price is left out, where a bad quantity is refused: the order's quantity counts all the same.
 #[inline(always)]
 fn price(fields: Fields<'_>, tag: Tag) -> Option<Decimal> {
-    value::decimal(fields.get(tag)?).ok()
+    number::decimal(fields.get(tag)?).ok()
 }
 
 #[inline(always)]
 pub(super) fn quantity(fields: Fields<'_>, tag: Tag) -> Result<Option<Decimal>, String> {
     let Some(text) = fields.get(tag) else { return Ok(None) };
-    match value::decimal(text) {
-        Ok(quantity) if quantity.is_sign_positive() => Ok(Some(quantity)),
-        Ok(_) => Err(bad_quantity(tag, text, BadNumber::NotANumber)),
-        Err(fault) => Err(bad_quantity(tag, text, fault)),
-    }
+    number::unsigned(text).map(Some).map_err(|fault| bad_quantity(tag, text, fault))
 }
 
 #[cold]
 fn bad_quantity(tag: Tag, text: &[u8], fault: BadNumber) -> String {
-    let why = match fault {
-        BadNumber::NotANumber => "",
-        BadNumber::TooManyDigits => ": it is too large or too fine (18 digits on either side of the point, 28 in all)",
-    };
-    format!("{tag:?} {} is not a quantity{why}", shown(text))
+    format!("{tag:?} {} is not a quantity{}", shown(text), fault.detail())
 }

@@ -1,32 +1,33 @@
 //! The monitor's first step: finds the order that a FIX message means, and applies the message to it.
 //!
 //! `ids` finds orders in the `index` and names them, `rejects` matches rejects that give only a sequence number, and
-//! `spreads` books a multileg order by its legs.
+//! `spreads` books a multileg order by its legs. What is `matched` leaves the step as a booking or as an event.
 //!
 //! The step has one key, because a report need not name its account. It also holds the orders themselves: whether a
 //! new order with a known ClOrdID is a duplicate depends on whether the old one is still open, and the two may belong
 //! to different accounts.
 //!
-//! It depends on `fix`, `order` and `booking`.
+//! It depends on `fix`, `order`, `booking` and `order_event`.
 
 mod ids;
 mod index;
+mod matched;
 mod rejects;
 mod spreads;
 
 use compact_str::CompactString;
 use millstream::state::{List, Map, OrderedMap, Value};
-use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
 use self::ids::{Home, Match, Name, Session};
 use self::index::{Id, ShortKey};
+pub(crate) use self::matched::Matched;
 use self::rejects::Unanswered;
 use self::spreads::Spread;
-use crate::booking::Booking;
-use crate::event::{Kind, OrderEvent, Side, Standing};
-use crate::fix::{Address, FixMessage, Incomplete, Names, Part};
+use crate::event::{Kind, Side, Update};
+use crate::fix::{Address, FixMessage, Names, Part, Refusal};
 use crate::flags::Flag;
+use crate::number::stored::Stored;
 use crate::order::{Effect, Execution, Executions, Order, Replace, Replaces, Serial, Tables};
 
 /// An order's place in [`Orders::orders`].
@@ -43,10 +44,12 @@ millstream::state! {
         names: Map<(String, String), Name>,
         unanswered: Map<(u32, u32, u32), Unanswered>,
         unrelated_rejects: Value<u64>,
+        /// How many messages came without a number.
+        unnumbered: Value<u64>,
         executions: Map<(u64, String), Execution>,
         replaces: OrderedMap<(u64, Serial), Replace>,
         replace_ids: Map<(u64, String), Serial>,
-        replace_sizes: OrderedMap<(u64, u64, u64, Serial), Decimal>,
+        replace_sizes: OrderedMap<(u64, u64, u64, Serial), Stored>,
     }
 }
 
@@ -76,9 +79,9 @@ struct Incoming<'a> {
 
 impl<'a> Incoming<'a> {
     #[inline]
-    fn event(&self, kind: Kind, first_mention: bool) -> OrderEvent<'a> {
+    fn update(&self, kind: Kind, first_mention: bool) -> Update<'a> {
         let message = self.message;
-        OrderEvent {
+        Update {
             kind,
             standing: message.standing,
             request_id: self.names.cl_ord_id,
@@ -92,20 +95,12 @@ impl<'a> Incoming<'a> {
     }
 
     #[inline]
-    fn booking(&self, tracked: &Tracked, effect: Effect) -> Booking {
-        Booking {
-            sequence: self.sequence,
-            time_ns: self.message.time_ns,
-            order_id: tracked.name.clone(),
-            account: tracked.account.clone(),
-            symbol: tracked.symbol.clone(),
-            side: tracked.side,
-            effect,
-        }
+    fn took(&'a self, tracked: &'a Tracked, update: &'a Update<'a>, effect: Effect) -> Matched<'a> {
+        Matched { incoming: self, tracked, update: Some(update), effect }
     }
 
-    /// For a message that is about no known order, and opens none.
-    fn stray(&self) -> Booking {
+    /// Answers a message that is about no known order, and opens none.
+    fn stray(&self, emit: &mut impl FnMut(Matched<'_>)) {
         let mut effect = Effect::none(Flag::UnknownOrder);
         effect.flags.set_if(Flag::Leg, self.message.part == Part::UnbookedLeg);
         let Names { account, symbol, .. } = self.names;
@@ -115,7 +110,7 @@ impl<'a> Incoming<'a> {
             symbol: symbol.into(),
             ..Tracked::default()
         };
-        self.booking(&named, effect)
+        emit(Matched { incoming: self, tracked: &named, update: None, effect });
     }
 
     /// The earliest id of its order that it shows.
@@ -131,11 +126,12 @@ impl Orders {
     pub(crate) fn take<'a>(
         &mut self,
         message: &'a FixMessage,
-        emit: &mut impl FnMut(Booking),
-    ) -> Result<(), &'a Incomplete> {
-        let names = message.names();
-        // The reader has numbered the rejects that turned out to be about no order.
-        let sequence = message.sequence.saturating_sub(self.unrelated_rejects.get().copied().unwrap_or(0));
+        emit: &mut impl FnMut(Matched<'_>),
+    ) -> Result<(), &'a Refusal> {
+        let (names, sequence) = (message.names(), self.sequence_of(message));
+        if message.address == Address::Unreadable {
+            return message.refusal().map_or(Ok(()), Err);
+        }
         let incoming = Incoming { message, names, session: self.session(names.session), sequence };
         if message.address != Address::Ids {
             self.take_reject(&incoming, emit);
@@ -149,7 +145,7 @@ impl Orders {
         if message.part == Part::Leg {
             return self.take_leg(slot, &incoming, emit);
         }
-        let event = incoming.event(found.kind_of(message.kind), found.first_mention);
+        let event = incoming.update(found.kind_of(message.kind), found.first_mention);
         self.learn_ids(slot, &incoming, &found);
         match message.part {
             Part::UnbookedLeg => self.answer(slot, &incoming, Effect::none(Flag::Leg), emit),
@@ -158,26 +154,32 @@ impl Orders {
         Ok(())
     }
 
+    #[inline]
+    fn sequence_of(&mut self, message: &FixMessage) -> u64 {
+        let mut number = message.sequence;
+        if message.unnumbered {
+            let count = self.unnumbered.or_default();
+            (number, *count) = (*count, *count + 1);
+        }
+        // The rejects that turned out to be about no order were counted too.
+        number.saturating_sub(self.unrelated_rejects.get().copied().unwrap_or(0))
+    }
+
     /// Takes a message that no known order fits.
     #[inline]
     fn take_first<'a>(
         &mut self,
         incoming: &Incoming<'a>,
         found: &Match,
-        emit: &mut impl FnMut(Booking),
-    ) -> Result<(), &'a Incomplete> {
+        emit: &mut impl FnMut(Matched<'_>),
+    ) -> Result<(), &'a Refusal> {
         let Incoming { message, names, .. } = *incoming;
-        let opens = match message.kind {
-            Kind::CancelRequest | Kind::RequestRejected | Kind::Reject => false,
-            Kind::Status if message.standing == Standing::Rejected => false,
-            _ => message.part != Part::UnbookedLeg,
-        };
-        if !opens {
-            emit(incoming.stray());
+        if !message.kind.opens_order(message.standing) || message.part == Part::UnbookedLeg {
+            incoming.stray(emit);
             return Ok(());
         }
-        if let Some(incomplete) = message.incomplete() {
-            return Err(incomplete);
+        if let Some(refusal) = message.refusal() {
+            return Err(refusal);
         }
 
         let slot = self.orders.len() as Slot;
@@ -194,7 +196,7 @@ impl Orders {
         if message.part != Part::Plain {
             return self.begin_spread(tracked, incoming, emit);
         }
-        self.begin(tracked, incoming, &incoming.event(message.kind, true), emit);
+        self.begin(tracked, incoming, &incoming.update(message.kind, true), emit);
         Ok(())
     }
 
@@ -203,29 +205,29 @@ impl Orders {
         &mut self,
         mut tracked: Tracked,
         incoming: &Incoming<'_>,
-        event: &OrderEvent<'_>,
-        emit: &mut impl FnMut(Booking),
+        event: &Update<'_>,
+        emit: &mut impl FnMut(Matched<'_>),
     ) {
         let effect;
         (tracked.order, effect) = Order::begin(event, &mut self.split(self.orders.len() as Slot).1);
-        emit(incoming.booking(&tracked, effect));
+        emit(incoming.took(&tracked, event, effect));
         self.orders.push(tracked);
     }
 
     #[inline]
-    fn apply(&mut self, slot: Slot, incoming: &Incoming<'_>, event: &OrderEvent<'_>, emit: &mut impl FnMut(Booking)) {
+    fn apply(&mut self, slot: Slot, incoming: &Incoming<'_>, event: &Update<'_>, emit: &mut impl FnMut(Matched<'_>)) {
         let (Some(tracked), mut tables) = self.split(slot) else { return };
         let effect = tracked.order.apply(event, &mut tables);
         if tracked.spread.is_none() && incoming.message.part != Part::Whole {
-            emit(incoming.booking(tracked, effect));
+            emit(incoming.took(tracked, event, effect));
         } else {
             self.spread_changed(slot, incoming, event, effect, emit);
         }
     }
 
-    fn answer(&self, slot: Slot, incoming: &Incoming<'_>, effect: Effect, emit: &mut impl FnMut(Booking)) {
+    fn answer(&self, slot: Slot, incoming: &Incoming<'_>, effect: Effect, emit: &mut impl FnMut(Matched<'_>)) {
         if let Some(tracked) = self.tracked(slot) {
-            emit(incoming.booking(tracked, effect));
+            emit(Matched { incoming, tracked, update: None, effect });
         }
     }
 

@@ -7,9 +7,8 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::index::Issuer;
-use super::{Incoming, Orders, Slot};
-use crate::booking::Booking;
-use crate::event::{Kind, OrderEvent};
+use super::{Incoming, Matched, Orders, Slot};
+use crate::event::{Kind, Update};
 use crate::fix::Address;
 
 /// Where a request stood in its session.
@@ -55,13 +54,13 @@ impl Orders {
     }
 
     #[cold]
-    pub(super) fn take_reject(&mut self, incoming: &Incoming<'_>, emit: &mut impl FnMut(Booking)) {
+    pub(super) fn take_reject(&mut self, incoming: &Incoming<'_>, emit: &mut impl FnMut(Matched<'_>)) {
         let Incoming { message, names, session, .. } = *incoming;
         let mut entry = 0;
         while let Some(request) = message.seq_num.and_then(|seq_num| self.unanswered.remove(&(session, seq_num, entry)))
         {
             let kind = if request.opened { Kind::Reject } else { Kind::RequestRejected };
-            let event = OrderEvent { request_id: &request.replace_id, ..incoming.event(kind, false) };
+            let event = Update { request_id: &request.replace_id, ..incoming.update(kind, false) };
             self.apply(request.order, incoming, &event, emit);
             entry += 1;
         }
@@ -71,9 +70,9 @@ impl Orders {
         match (message.address, self.id(session, Issuer::Client, names.cl_ord_id)) {
             (Address::SeqNum, Some(id)) => {
                 let kind = if id.request { Kind::RequestRejected } else { Kind::Reject };
-                self.apply(id.order, incoming, &incoming.event(kind, false), emit);
+                self.apply(id.order, incoming, &incoming.update(kind, false), emit);
             }
-            (Address::SeqNum, None) => emit(incoming.stray()),
+            (Address::SeqNum, None) => incoming.stray(emit),
             _ => *self.unrelated_rejects.or_default() += 1,
         }
     }

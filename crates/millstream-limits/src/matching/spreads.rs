@@ -7,11 +7,11 @@ use compact_str::format_compact;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use super::{Incoming, Orders, Slot, Tracked};
-use crate::booking::Booking;
-use crate::event::{Amounts, Kind, OrderEvent, RareAmounts, Side};
-use crate::fix::{Incomplete, MAX_LEGS, Part};
+use super::{Incoming, Matched, Orders, Slot, Tracked};
+use crate::event::{Amounts, Kind, RareAmounts, Side, Update};
+use crate::fix::{MAX_LEGS, Part, Refusal};
 use crate::flags::Flag;
+use crate::number::stored;
 use crate::order::{Effect, Order, derived};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -25,6 +25,7 @@ pub(super) struct Spread {
 struct LegOrder {
     order: Slot,
     /// `None` if only its trades have shown it. Nothing of such a leg is open.
+    #[serde(with = "stored::optional")]
     ratio: Option<Decimal>,
 }
 
@@ -34,8 +35,8 @@ impl Orders {
         &mut self,
         mut tracked: Tracked,
         incoming: &Incoming<'a>,
-        emit: &mut impl FnMut(Booking),
-    ) -> Result<(), &'a Incomplete> {
+        emit: &mut impl FnMut(Matched<'_>),
+    ) -> Result<(), &'a Refusal> {
         let message = incoming.message;
         let slot = self.orders.len() as Slot;
         tracked.spread = Some(Box::default());
@@ -44,11 +45,11 @@ impl Orders {
             return self.take_leg(slot, incoming, emit);
         }
 
-        let event = incoming.event(message.kind, true);
+        let event = incoming.update(message.kind, true);
         let effect;
         (tracked.order, effect) = Order::begin(&event, &mut self.split(slot).1);
         if message.legs().is_empty() {
-            emit(incoming.booking(&tracked, Effect { traded: Decimal::ZERO, ..effect }));
+            emit(incoming.took(&tracked, &event, effect));
         } else {
             tracked.side = None;
         }
@@ -56,7 +57,7 @@ impl Orders {
         for leg in message.legs() {
             let amounts = leg_amounts(&event, Some(leg.ratio));
             let tracked = self.add_leg(slot, incoming, &leg.symbol, Some(leg.side), Some(leg.ratio));
-            self.begin(tracked, incoming, &OrderEvent { amounts: &amounts, rare: &RareAmounts::NONE, ..event }, emit);
+            self.begin(tracked, incoming, &Update { amounts: &amounts, rare: &RareAmounts::NONE, ..event }, emit);
         }
         Ok(())
     }
@@ -67,11 +68,11 @@ impl Orders {
         &mut self,
         slot: Slot,
         incoming: &Incoming<'a>,
-        emit: &mut impl FnMut(Booking),
-    ) -> Result<(), &'a Incomplete> {
+        emit: &mut impl FnMut(Matched<'_>),
+    ) -> Result<(), &'a Refusal> {
         let Incoming { message, names, .. } = *incoming;
         let amounts = Amounts { order_quantity: None, leaves_quantity: None, ..message.amounts };
-        let event = OrderEvent { amounts: &amounts, rare: &RareAmounts::NONE, ..incoming.event(message.kind, false) };
+        let event = Update { amounts: &amounts, rare: &RareAmounts::NONE, ..incoming.update(message.kind, false) };
         let legs = self.legs(slot);
         let known = legs.iter().find(|leg| {
             let fits =
@@ -80,10 +81,10 @@ impl Orders {
         });
         if let Some(leg) = known {
             self.apply_to_leg(leg.order, incoming, &event, emit);
-        } else if let Some(incomplete) = message.incomplete() {
-            return Err(incomplete);
-        } else if legs.len() >= MAX_LEGS || matches!(message.kind, Kind::Reject) {
-            emit(incoming.stray());
+        } else if let Some(refusal) = message.refusal() {
+            return Err(refusal);
+        } else if legs.len() >= MAX_LEGS || !message.kind.opens_order(message.standing) {
+            incoming.stray(emit);
         } else {
             let tracked = self.add_leg(slot, incoming, names.symbol, message.side, None);
             self.begin(tracked, incoming, &event, emit);
@@ -97,25 +98,22 @@ impl Orders {
         &mut self,
         slot: Slot,
         incoming: &Incoming<'_>,
-        event: &OrderEvent<'_>,
+        event: &Update<'_>,
         effect: Effect,
-        emit: &mut impl FnMut(Booking),
+        emit: &mut impl FnMut(Matched<'_>),
     ) {
         let Some(tracked) = self.orders.get_mut(slot as usize) else { return };
         let legs = tracked.spread.get_or_insert_default().legs.clone();
         if tracked.side.is_some() {
-            return emit(incoming.booking(tracked, Effect { traded: Decimal::ZERO, ..effect }));
+            return emit(incoming.took(tracked, event, effect));
         }
-        let kind = match event.kind {
-            Kind::Fill | Kind::Bust | Kind::Correct => Kind::Status,
-            other => other,
-        };
+        let kind = if event.kind.is_trade() { Kind::Status } else { event.kind };
         for leg in legs {
             if effect.flags.contains(Flag::Repeat) {
                 self.answer(leg.order, incoming, effect, emit);
             } else {
                 let amounts = leg_amounts(event, leg.ratio);
-                let event = OrderEvent { kind, exec_id: "", amounts: &amounts, rare: &RareAmounts::NONE, ..*event };
+                let event = Update { kind, exec_id: "", amounts: &amounts, rare: &RareAmounts::NONE, ..*event };
                 self.apply_to_leg(leg.order, incoming, &event, emit);
             }
         }
@@ -125,12 +123,12 @@ impl Orders {
         &mut self,
         leg: Slot,
         incoming: &Incoming<'_>,
-        event: &OrderEvent<'_>,
-        emit: &mut impl FnMut(Booking),
+        event: &Update<'_>,
+        emit: &mut impl FnMut(Matched<'_>),
     ) {
         if let (Some(tracked), mut tables) = self.split(leg) {
             let effect = tracked.order.apply(event, &mut tables);
-            emit(incoming.booking(tracked, effect));
+            emit(incoming.took(tracked, event, effect));
         }
     }
 
@@ -158,7 +156,7 @@ impl Orders {
 }
 
 /// What an event of the whole spread says of one leg.
-fn leg_amounts(event: &OrderEvent<'_>, ratio: Option<Decimal>) -> Amounts {
+fn leg_amounts(event: &Update<'_>, ratio: Option<Decimal>) -> Amounts {
     let scaled = event.amounts.order_quantity.zip(ratio).map(|(quantity, ratio)| derived(quantity.checked_mul(ratio)));
     Amounts { order_quantity: scaled, ..Amounts::default() }
 }

@@ -1,38 +1,41 @@
 //! What each event does to one order. `replaces` keeps the replace requests that are pending, and `executions` the
 //! ExecIDs that have been seen.
 //!
-//! It knows nothing of FIX's ids or of accounts, and depends on `event`, `flags` and `quantity` alone.
+//! It knows nothing of FIX's ids or of accounts, and depends on `event`, `flags` and `number` alone.
 
 mod executions;
 mod replaces;
 
-use compact_str::CompactString;
+use compact_str::{CompactString, format_compact};
 use rust_decimal::{Decimal, RoundingStrategy};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use executions::{Execution, Executions};
 pub(crate) use replaces::{Replace, Replaces, Serial};
 
-use crate::event::{Kind, OrderEvent, Standing, TimeInForce};
+use crate::event::{Kind, Standing, TimeInForce, Update};
 use crate::flags::{Flag, Flags};
-use crate::quantity::Quantity;
+use crate::number::Quantity;
+use crate::number::stored::{self, Stored};
 
 /// A quantity that is worked out from others is held to the size of those that are read.
-const MAX_DERIVED: i64 = 10i64.pow(18);
+const MAX_DERIVED: i64 = 10i64.pow(18) - 1;
 const DERIVED_PLACES: u32 = 8;
 
 /// An order, through all its replaces. Its size is bounded: what can grow is in [`Tables`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Order {
+    #[serde(with = "stored")]
     quantity: Decimal,
+    #[serde(with = "stored", skip_serializing_if = "Decimal::is_zero")]
     filled: Decimal,
     /// The largest quantity among the pending replaces.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(with = "stored::optional", skip_serializing_if = "Option::is_none")]
     pending: Option<Decimal>,
     /// Cash ÷ multiplier, of an order for an amount of cash that has met no price yet.
     #[serde(skip_serializing_if = "Option::is_none")]
-    unpriced_cash: Option<Box<Decimal>>,
+    unpriced_cash: Option<Box<Stored>>,
     /// Whether `quantity` is a guess, which the first OrderQty replaces.
     #[serde(skip_serializing_if = "is_false")]
     estimated: bool,
@@ -46,6 +49,7 @@ pub(crate) struct Order {
     /// Whether a second order with its id waits to be rejected.
     #[serde(skip_serializing_if = "is_false")]
     doubled: bool,
+    #[serde(skip_serializing_if = "CompactString::is_empty")]
     first_executions: CompactString,
 }
 
@@ -72,13 +76,19 @@ impl Effect {
     pub(crate) fn none(flag: Flag) -> Self {
         Self { flags: Flags::of(flag), ..Self::default() }
     }
+
+    /// For a spread, whose position moves under its legs.
+    pub(crate) fn without_trade(self) -> Self {
+        Self { traded: Decimal::ZERO, ..self }
+    }
 }
 
 impl Order {
     /// The order whose first event this is. Any event but a new order shows that the input starts late.
-    pub(crate) fn begin(event: &OrderEvent<'_>, tables: &mut Tables<'_>) -> (Self, Effect) {
+    pub(crate) fn begin(event: &Update<'_>, tables: &mut Tables<'_>) -> (Self, Effect) {
         let amounts = event.amounts;
-        let mut order = Self { lasting: event.time_in_force == Some(TimeInForce::Lasting), ..Self::default() };
+        let mut order =
+            Self { lasting: event.time_in_force.is_some_and(TimeInForce::outlasts_the_day), ..Self::default() };
         let mut effect = Effect::default();
         effect.flags.set_if(Flag::UnknownOrder, event.kind != Kind::New);
         if !event.kind.is_request() {
@@ -91,7 +101,7 @@ impl Order {
         order.estimated = stated_quantity(event).is_none();
         order.quantity = stated_quantity(event).unwrap_or_else(|| {
             let cash = cash(event).filter(|_| amounts.leaves_quantity.is_none_or(|leaves| leaves.is_zero()));
-            order.unpriced_cash = cash.map(Box::new);
+            order.unpriced_cash = cash.map(|cash| Box::new(Stored(cash)));
             order.filled.plus(amounts.leaves_quantity.unwrap_or_default())
         });
         order.price_cash(event);
@@ -106,7 +116,7 @@ impl Order {
     }
 
     /// Takes any later event.
-    pub(crate) fn apply(&mut self, event: &OrderEvent<'_>, tables: &mut Tables<'_>) -> Effect {
+    pub(crate) fn apply(&mut self, event: &Update<'_>, tables: &mut Tables<'_>) -> Effect {
         let repeat = match event.kind.is_request() {
             true => event.resent && !event.first_mention,
             false => !tables.executions.is_new(&mut self.first_executions, event.exec_id),
@@ -140,6 +150,15 @@ impl Order {
         self.open().is_zero() && !self.is_unpriced()
     }
 
+    /// Notes a request's id, and says whether it is new. It is kept among the ExecIDs, behind a control character.
+    pub(crate) fn note_request(&mut self, id: &str, tables: &mut Tables<'_>) -> bool {
+        tables.executions.is_new(&mut self.first_executions, &format_compact!("\x02{id}"))
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.ended
+    }
+
     pub(crate) fn is_reported(&self) -> bool {
         self.reported
     }
@@ -159,19 +178,19 @@ impl Order {
         self.unpriced_cash.is_some() && !self.ended
     }
 
-    fn is_ended_by(&self, event: &OrderEvent<'_>) -> bool {
+    fn is_ended_by(&self, event: &Update<'_>) -> bool {
         event.kind == Kind::Cancel
             || event.standing == Standing::Ended
             || event.kind == Kind::DoneForDay && !self.lasting
     }
 
-    fn request_replace(&mut self, event: &OrderEvent<'_>, tables: &mut Tables<'_>) {
+    fn request_replace(&mut self, event: &Update<'_>, tables: &mut Tables<'_>) {
         let quantity = stated_quantity(event).or_else(|| quantity_for(cash(event)?, event));
         let replace = Replace::new(event.request_id, quantity, event.time_in_force);
         tables.replaces.add(&mut self.pending, replace);
     }
 
-    fn reject(&mut self, event: &OrderEvent<'_>, tables: &mut Tables<'_>) {
+    fn reject(&mut self, event: &Update<'_>, tables: &mut Tables<'_>) {
         if tables.replaces.reject(&mut self.pending, event.request_id) {
             return;
         }
@@ -183,7 +202,7 @@ impl Order {
     }
 
     /// Takes any report but a reject.
-    fn report(&mut self, event: &OrderEvent<'_>, tables: &mut Tables<'_>, effect: &mut Effect) {
+    fn report(&mut self, event: &Update<'_>, tables: &mut Tables<'_>, effect: &mut Effect) {
         let (before, ceiling) = (self.filled, self.ceiling());
         let (filled, gap) = self.filled_after(event);
         self.filled = filled;
@@ -222,7 +241,7 @@ impl Order {
             _ => {}
         }
         if let Some(time_in_force) = time_in_force {
-            self.lasting = time_in_force == TimeInForce::Lasting;
+            self.lasting = time_in_force.outlasts_the_day();
         }
 
         if event.kind != Kind::CorporateAction {
@@ -240,7 +259,7 @@ impl Order {
 
     /// What is filled after a report, and whether the report shows that another is missing.
     #[inline]
-    fn filled_after(&self, event: &OrderEvent<'_>) -> (Decimal, bool) {
+    fn filled_after(&self, event: &Update<'_>) -> (Decimal, bool) {
         let (cum, last) = (event.amounts.cum_quantity, event.amounts.last_quantity);
         match (event.kind, cum, last) {
             (Kind::Fill, ..) if self.is_stale(event) => (self.filled, false),
@@ -257,7 +276,7 @@ impl Order {
 
     /// Whether a trade is resent after later ones, whose CumQty has covered it.
     #[inline]
-    fn is_stale(&self, event: &OrderEvent<'_>) -> bool {
+    fn is_stale(&self, event: &Update<'_>) -> bool {
         let last = event.amounts.last_quantity.unwrap_or_default();
         event.resent && event.amounts.cum_quantity.is_some_and(|cum| cum >= last && cum < self.filled)
     }
@@ -270,8 +289,8 @@ impl Order {
         (self.quantity, self.unpriced_cash) = (self.filled, None);
     }
 
-    fn price_cash(&mut self, event: &OrderEvent<'_>) {
-        if let Some(quantity) = self.unpriced_cash.as_deref().and_then(|cash| quantity_for(*cash, event)) {
+    fn price_cash(&mut self, event: &Update<'_>) {
+        if let Some(quantity) = self.unpriced_cash.as_deref().and_then(|cash| quantity_for(cash.0, event)) {
             (self.quantity, self.unpriced_cash) = (quantity, None);
         }
     }
@@ -279,18 +298,18 @@ impl Order {
 
 /// OrderQty. An order for an amount of cash may carry a 0 there, which says nothing.
 #[inline]
-fn stated_quantity(event: &OrderEvent<'_>) -> Option<Decimal> {
+fn stated_quantity(event: &Update<'_>) -> Option<Decimal> {
     event.amounts.order_quantity.filter(|quantity| !quantity.is_zero() || cash(event).is_none())
 }
 
 /// Cash ÷ multiplier.
-fn cash(event: &OrderEvent<'_>) -> Option<Decimal> {
+fn cash(event: &Update<'_>) -> Option<Decimal> {
     let cash = event.rare.cash_quantity.filter(|cash| !cash.is_zero())?;
     Some(event.rare.multiplier.and_then(|multiplier| cash.checked_div(multiplier.abs())).unwrap_or(cash))
 }
 
 /// How much `cash` buys at the event's price.
-fn quantity_for(cash: Decimal, event: &OrderEvent<'_>) -> Option<Decimal> {
+fn quantity_for(cash: Decimal, event: &Update<'_>) -> Option<Decimal> {
     let prices = [event.amounts.price, event.rare.stop_price, event.amounts.last_price];
     let price = prices.into_iter().flatten().find(|price| !price.is_zero())?;
     Some(derived(cash.checked_div(price.abs())))

@@ -8,13 +8,15 @@ use millstream::state::{Map, OrderedMap};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use crate::event::{OrderEvent, TimeInForce};
+use crate::event::{TimeInForce, Update};
+use crate::number::stored::{self, Stored};
 
 /// What a request asks for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Replace {
     id: CompactString,
+    #[serde(with = "stored::optional")]
     quantity: Option<Decimal>,
     time_in_force: Option<TimeInForce>,
 }
@@ -42,7 +44,7 @@ pub(crate) struct Replaces<'a> {
     pub(crate) by_age: &'a mut OrderedMap<(u64, Serial), Replace>,
     pub(crate) by_id: &'a mut Map<(u64, String), Serial>,
     /// The key has the order, the two halves of the quantity, and the serial.
-    pub(crate) by_size: &'a mut OrderedMap<(u64, u64, u64, Serial), Decimal>,
+    pub(crate) by_size: &'a mut OrderedMap<(u64, u64, u64, Serial), Stored>,
 }
 
 impl Replaces<'_> {
@@ -55,7 +57,7 @@ impl Replaces<'_> {
         let serial = newest.map_or(0, |((_, serial), _)| serial + 1);
         let quantity = replace.quantity.unwrap_or_default();
         self.by_id.insert((self.order, replace.id.as_str().to_owned()), serial);
-        self.by_size.insert(self.size_key(quantity, serial), quantity);
+        self.by_size.insert(self.size_key(quantity, serial), Stored(quantity));
         self.by_age.insert((self.order, serial), replace);
         *largest = Some(quantity).max(*largest);
     }
@@ -69,7 +71,7 @@ impl Replaces<'_> {
     }
 
     /// Drops the request that a Replaced report answers, and all earlier ones. Returns the one that it answers.
-    pub(super) fn confirm(&mut self, largest: &mut Option<Decimal>, report: &OrderEvent<'_>) -> Option<Replace> {
+    pub(super) fn confirm(&mut self, largest: &mut Option<Decimal>, report: &Update<'_>) -> Option<Replace> {
         let serial = match self.serial(largest, report.request_id) {
             Some(serial) => serial,
             // Its request is missing from the input, and came after those that are there.
@@ -103,7 +105,7 @@ impl Replaces<'_> {
 
     fn largest(&self) -> Option<Decimal> {
         let all = (self.order, 0, 0, 0)..=(self.order, u64::MAX, u64::MAX, Serial::MAX);
-        self.by_size.range(all).next_back().map(|(_, quantity)| *quantity)
+        self.by_size.range(all).next_back().map(|(_, quantity)| quantity.0)
     }
 
     fn remove_up_to(&mut self, last: Serial) -> Option<Replace> {

@@ -2,9 +2,9 @@
 
 use millstream::BoxError;
 use millstream::connect::Encoder;
-use rust_decimal::Decimal;
 
 use crate::answer::{Answer, Breach};
+use crate::number::push_decimal;
 
 /// Writes each [`Answer`] as one line of JSON. Every field is present, and decimals are strings with no exponent,
 /// trailing zero or `-0`.
@@ -37,11 +37,11 @@ impl Encoder<Answer> for AnswerJson {
         out.extend_from_slice(b",\"symbol\":");
         text(&answer.symbol, out)?;
         out.extend_from_slice(b",\"position\":\"");
-        decimal(answer.position, out);
+        push_decimal(answer.position, out);
         out.extend_from_slice(b"\",\"open_buy\":\"");
-        decimal(answer.open_buy, out);
+        push_decimal(answer.open_buy, out);
         out.extend_from_slice(b"\",\"open_sell\":\"");
-        decimal(answer.open_sell, out);
+        push_decimal(answer.open_sell, out);
         if answer.breached {
             out.extend_from_slice(b"\",\"breached\":true,\"breaches\":[");
         } else {
@@ -64,10 +64,10 @@ fn breach(breach: &Breach, out: &mut Vec<u8>) {
     out.extend_from_slice(b",\"rule_id\":\"\",\"scope\":");
     word(breach.scope(), out);
     out.extend_from_slice(b",\"value\":\"");
-    decimal(breach.value, out);
+    push_decimal(breach.value, out);
     out.extend_from_slice(b"\",\"limit\":\"");
     if let Some(limit) = breach.limit {
-        decimal(limit, out);
+        push_decimal(limit, out);
     }
     out.extend_from_slice(b"\",\"status\":");
     word(breach.status.name(), out);
@@ -104,12 +104,4 @@ fn text(text: &str, out: &mut Vec<u8>) -> serde_json::Result<()> {
 #[inline]
 fn integer(number: impl itoa::Integer, out: &mut Vec<u8>) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-}
-
-#[inline]
-fn decimal(number: Decimal, out: &mut Vec<u8>) {
-    match i64::try_from(number.mantissa()) {
-        Ok(whole) if number.scale() == 0 => integer(whole, out),
-        _ => out.extend_from_slice(number.normalize().array_string().as_ref().as_bytes()),
-    }
 }

@@ -5,8 +5,8 @@ use millstream_limits::{Generator, Limits};
 use crate::support::Setup;
 
 fn check(log: &[u8], book: &str) {
-    for workers in [1, 4] {
-        let setup = Setup { workers, ..Setup::default() };
+    for (workers, through_protobuf) in [(1, false), (4, false), (1, true), (4, true)] {
+        let setup = Setup { workers, through_protobuf, ..Setup::default() };
         let (run, harsh) = (setup.run(log), setup.run_harshly(log));
         assert_eq!(run.book(), book, "{workers} workers");
         assert_eq!(harsh.book(), book, "{workers} workers, harsh");
@@ -52,5 +52,7 @@ fn generated_flow_gets_the_same_unflagged_answers_from_one_worker_and_from_four(
     assert_eq!(one.answers.len(), 20_000);
     assert_eq!(one.answers.iter().find(|answer| !answer.flags().is_empty()), None);
     assert!(one.answers.iter().any(|answer| answer.breached()));
-    assert!(Setup { workers: 4, ..setup }.run(&log).answers == one.answers);
+    for through_protobuf in [false, true] {
+        assert!(Setup { workers: 4, through_protobuf, ..setup.clone() }.run(&log).answers == one.answers);
+    }
 }

@@ -18,7 +18,10 @@ fn reads_cleanly(input: impl AsRef<[u8]>) {
 
 #[test]
 fn each_message_has_its_own_separator() {
-    let separators = ["\x01", "|", ";", "^", " ", "^A", " | ", "| ", "<SOH>", "␁", r"\u0001", r"\x01"];
+    let separators = [
+        "\x01", "|", ";", "^", " ", "^A", " | ", "| ", "<SOH>", "␁", r"\u0001", r"\x01", "\t", ",", "~", "[SOH]",
+        r"\001", ", ",
+    ];
     for (one, other) in separators.iter().zip(separators.iter().rev()) {
         reads_cleanly(format!("{}\n{}\n", fix(ORDER).replace('\x01', one), fix(FILL).replace('\x01', other)));
     }
@@ -51,6 +54,18 @@ fn a_text_starts_no_message() {
         let fill =
             framed("FIX.4.4", &format!("35=8\x0158={text}\x0149=VENUE\x0156=DESK\x0111=A\x01150=F\x0132=30\x01"));
         reads_cleanly(fix(ORDER) + &fill);
+    }
+}
+
+#[test]
+fn a_value_that_is_fix_starts_no_message() {
+    assert_eq!(run(log(["D 11=A 55= 48=FIX 52=20260303-14:30:09 38=1"])).rows(), ["ACME,FIX,0,1,0"]);
+}
+
+#[test]
+fn any_version_is_read() {
+    for version in ["FIX.4.0", "FIXT.1.1", "FIX.5.0SP2"] {
+        reads_cleanly(log([&format!("{ORDER} 8={version}"), FILL]));
     }
 }
 

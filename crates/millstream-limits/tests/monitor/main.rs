@@ -1,13 +1,17 @@
-//! The monitor from FIX bytes to answers and the book, through its public API.
+//! The monitor from FIX or Protobuf bytes to answers and the book, through its public API.
 
 #![allow(clippy::unwrap_used)]
 
 mod cases;
+mod events;
 mod identity;
 mod input;
 mod lifecycle;
 mod model;
 mod output;
+mod protobuf;
+mod records;
 mod refusals;
 mod spreads;
+mod stored;
 mod support;

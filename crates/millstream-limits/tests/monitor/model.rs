@@ -195,10 +195,10 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     prop::collection::vec((prop::sample::select(actions), 0..40i64, 0..100_000usize), 1..120)
 }
 
-fn check(steps: Vec<Step>, workers: usize, harsh: bool) -> Result<(), TestCaseError> {
+fn check(steps: Vec<Step>, workers: usize, through_protobuf: bool, harsh: bool) -> Result<(), TestCaseError> {
     let mut model = Model::default();
     steps.into_iter().for_each(|step| model.step(step));
-    let setup = Setup { workers, limits: Limits::uniform(LIMIT.into()), ..Setup::default() };
+    let setup = Setup { workers, through_protobuf, limits: Limits::uniform(LIMIT.into()), ..Setup::default() };
     let run = if harsh { setup.run_harshly(log(&model.messages)) } else { setup.run(log(&model.messages)) };
     prop_assert_eq!(run.answers.len(), model.expected.len());
     for (at, (answer, expected)) in run.answers.iter().zip(model.expected).enumerate() {
@@ -216,15 +216,15 @@ fn config(cases: u32) -> Config {
 proptest! {
     #![proptest_config(config(300))]
     #[test]
-    fn every_answer_is_the_models(steps in steps(), workers in 1..=4usize) {
-        check(steps, workers, false)?;
+    fn every_answer_is_the_models(steps in steps(), workers in 1..=4usize, through_protobuf: bool) {
+        check(steps, workers, through_protobuf, false)?;
     }
 }
 
 proptest! {
     #![proptest_config(config(12))]
     #[test]
-    fn every_answer_is_the_models_through_restores(steps in steps(), workers in 1..=4usize) {
-        check(steps, workers, true)?;
+    fn every_answer_is_the_models_through_restores(steps in steps(), workers in 1..=4usize, through_protobuf: bool) {
+        check(steps, workers, through_protobuf, true)?;
     }
 }

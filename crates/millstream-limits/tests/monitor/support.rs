@@ -3,10 +3,13 @@
 use std::io::{Cursor, Read};
 use std::sync::Arc;
 
-use millstream::connect::Encoder;
+use millstream::connect::{Encoder, Source};
 use millstream::testing::{self, TestDriver};
-use millstream::{Config, Failure, Job, Outcome, file, sink, stdio};
-use millstream_limits::{Answer, FixCounts, FixDecoder, FixOptions, FixState, Limits, Monitor, write_book};
+use millstream::{Config, Failure, Job, Outcome, SideOutput, Stream, file, sink, stdio};
+use millstream_limits::{
+    Answer, FixCounts, FixDecoder, FixMessage, FixOptions, FixState, Limits, Monitor, OrderEvent, order_events,
+    write_book,
+};
 
 /// A message with a right length and checksum, from its type and fields: `D 11=A 38=100`.
 ///
@@ -73,11 +76,23 @@ pub(crate) struct Setup {
     pub(crate) options: FixOptions,
     pub(crate) limits: Limits,
     pub(crate) workers: usize,
+    /// Whether each message is turned into an event, encoded and decoded on its way to the book.
+    pub(crate) through_protobuf: bool,
 }
+
+/// What stands between a source and the answers.
+pub(crate) trait Steps<T>: FnOnce(&Job, Stream<T>, SideOutput<Failure>) -> Stream<Answer> {}
+
+impl<T, F: FnOnce(&Job, Stream<T>, SideOutput<Failure>) -> Stream<Answer>> Steps<T> for F {}
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { options: FixOptions::new(), limits: Limits::uniform(1_000_000.into()), workers: 1 }
+        Self {
+            options: FixOptions::new(),
+            limits: Limits::uniform(1_000_000.into()),
+            workers: 1,
+            through_protobuf: false,
+        }
     }
 }
 
@@ -87,22 +102,15 @@ impl Setup {
     }
 
     pub(crate) fn try_run(&self, input: impl Read + Send + 'static) -> Result<Run, millstream::Error> {
-        let job = Job::new("limits");
-        let (rejected, rejects) = job.side_output("rejected");
         let source = stdio::reader("orders.fix", input, FixDecoder::new(self.options.clone()));
-        let messages = job.read("orders", source).failed_to(rejected).stream();
-        let ((answer_sink, answers), (reject_sink, refused)) = (sink::collect(), sink::collect());
-        Monitor::new(Arc::new(self.limits.clone())).attach(&job, messages, rejected).write("answers", answer_sink);
-        rejects.write("rejects", reject_sink);
-        let outcome = job.run(Config::in_memory().workers(self.workers))?;
-        Ok(Run { answers: in_sequence(answers.take()), rejects: refused.take(), outcome })
+        let (job, finish) = self.job(source, |job, messages, rejected| self.attach(job, messages, rejected));
+        job.run(Config::in_memory().workers(self.workers)).map(finish)
     }
 
     pub(crate) fn run(&self, input: impl AsRef<[u8]>) -> Run {
         self.try_run(Cursor::new(input.as_ref().to_vec())).unwrap()
     }
 
-    /// Runs with outputs of one slot, and with all state dropped and restored from its commits after every step.
     pub(crate) fn run_harshly(&self, input: impl AsRef<[u8]>) -> Run {
         let job = Job::new("read");
         let (out, messages) = sink::collect();
@@ -110,24 +118,51 @@ impl Setup {
             stdio::reader("orders.fix", Cursor::new(input.as_ref().to_vec()), FixDecoder::new(self.options.clone()));
         job.read("orders", source).stream().write("messages", out);
         job.run(Config::in_memory()).unwrap();
-
-        let job = Job::new("limits");
-        let (rejected, rejects) = job.side_output("rejected");
-        let (input, source) = testing::input();
-        let ((answer_sink, answers), (reject_sink, refused)) = (sink::collect(), sink::collect());
-        let monitor = Monitor::new(Arc::new(self.limits.clone()));
-        monitor.attach(&job, job.read("orders", source).stream(), rejected).write("answers", answer_sink);
-        rejects.write("rejects", reject_sink);
-        let mut driver = TestDriver::builder().workers(self.workers).harsh().build(job).unwrap();
-        for message in messages.take() {
-            driver.push(&input, message).unwrap();
-        }
-        let outcome = driver.finish().unwrap();
-        Run { answers: in_sequence(answers.take()), rejects: refused.take(), outcome }
+        self.harshly(messages.take(), |job, messages, rejected| self.attach(job, messages, rejected))
     }
 
-    /// Checks the answer to each message, written as [`brief`] writes it, in a plain run and in a harsh one. The
-    /// answers to one message are joined by commas.
+    /// Runs with outputs of one slot, and with all state dropped and restored from its commits after every step.
+    pub(crate) fn harshly<T: Send + 'static>(&self, events: Vec<T>, steps: impl Steps<T>) -> Run {
+        let (input, source) = testing::input();
+        let (job, finish) = self.job(source, steps);
+        let mut driver = TestDriver::builder().workers(self.workers).harsh().build(job).unwrap();
+        events.into_iter().for_each(|event| driver.push(&input, event).unwrap());
+        finish(driver.finish().unwrap())
+    }
+
+    /// The job, and what turns its outcome into a run.
+    pub(crate) fn job<S: Source>(&self, source: S, steps: impl Steps<S::Event>) -> (Job, impl FnOnce(Outcome) -> Run) {
+        let job = Job::new("limits");
+        let (rejected, rejects) = job.side_output("rejected");
+        let ((answer_sink, answers), (reject_sink, refused)) = (sink::collect(), sink::collect());
+        steps(&job, job.read("orders", source).failed_to(rejected).stream(), rejected).write("answers", answer_sink);
+        rejects.write("rejects", reject_sink);
+        (job, move |outcome| Run { answers: in_sequence(answers.take()), rejects: refused.take(), outcome })
+    }
+
+    pub(crate) fn monitor(&self) -> Monitor {
+        Monitor::new(Arc::new(self.limits.clone()))
+    }
+
+    pub(crate) fn attach(
+        &self,
+        job: &Job,
+        messages: Stream<FixMessage>,
+        rejected: SideOutput<Failure>,
+    ) -> Stream<Answer> {
+        if !self.through_protobuf {
+            return self.monitor().attach(job, messages, rejected);
+        }
+        let events = order_events(job, messages, rejected).map(|event| {
+            let mut bytes = Vec::new();
+            event.encode(&mut bytes);
+            OrderEvent::decode(&bytes).unwrap()
+        });
+        self.monitor().attach_events(job, events, rejected)
+    }
+
+    /// Checks the answer to each message, written as [`brief`] writes it, in a plain run, in a harsh one, and
+    /// through Protobuf. The answers to one message are joined by commas.
     #[track_caller]
     pub(crate) fn story(&self, steps: &[(&str, &str)]) -> Run {
         let log = log(steps.iter().map(|(message, _)| message));
@@ -139,6 +174,8 @@ impl Setup {
             assert_eq!(answers.join(", "), *expected, "message {sequence}: {message}");
         }
         assert_eq!(self.run_harshly(&log).answers, run.answers);
+        let published = Self { through_protobuf: true, ..self.clone() }.run_harshly(&log);
+        assert_eq!((published.book(), &published.answers), (run.book(), &run.answers));
         run
     }
 }

@@ -1,20 +1,35 @@
-//! The monitor's second step: adds up each account's orders by symbol, and holds the totals against their limits.
+//! The step that adds up each account's orders by symbol, and holds the totals against their limits.
+//!
+//! From FIX it gets bookings, since the step before it has the orders. From events it follows them itself, in `events`.
+//!
+//! It depends on `order`, `order_event`, `booking`, `limits` and `answer`.
 
-use millstream::state::Map;
+mod events;
+
+use millstream::state::{Map, OrderedMap, Value};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
+use self::events::Kept;
 use crate::answer::{Answer, Breach, BreachKind, BreachStatus};
 use crate::booking::Booking;
 use crate::event::Side;
 use crate::flags::{Flag, Flags};
 use crate::limits::{Limit, Limits};
-use crate::quantity::Quantity;
+use crate::number::Quantity;
+use crate::number::stored::{self, Stored};
+use crate::order::{Execution, Replace, Serial, is_false};
 
 millstream::state! {
     /// One account's book.
     pub(crate) struct Account {
         pub(crate) pairs: Map<String, Pair>,
+        orders: Map<String, Kept>,
+        last_number: Value<u64>,
+        executions: Map<(u64, String), Execution>,
+        replaces: OrderedMap<(u64, Serial), Replace>,
+        replace_ids: Map<(u64, String), Serial>,
+        replace_sizes: OrderedMap<(u64, u64, u64, Serial), Stored>,
     }
 }
 
@@ -22,9 +37,13 @@ millstream::state! {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Pair {
+    #[serde(with = "stored", skip_serializing_if = "Decimal::is_zero")]
     pub(crate) position: Decimal,
+    #[serde(with = "stored", skip_serializing_if = "Decimal::is_zero")]
     pub(crate) open_buy: Decimal,
+    #[serde(with = "stored", skip_serializing_if = "Decimal::is_zero")]
     pub(crate) open_sell: Decimal,
+    #[serde(skip_serializing_if = "is_false")]
     pub(crate) breached: bool,
 }
 

@@ -1,0 +1,10 @@
+//! Exact decimals: `text` reads and writes them, `quantity` adds and compares them, and `stored` keeps them in state.
+//!
+//! It depends on nothing else here.
+
+mod quantity;
+pub(crate) mod stored;
+mod text;
+
+pub(crate) use quantity::Quantity;
+pub(crate) use text::{BadNumber, decimal, push_decimal, unsigned};

@@ -1,0 +1,95 @@
+//! Decimals as text.
+
+use rust_decimal::Decimal;
+
+/// The most digits on either side of the point. It leaves room to add up billions of the largest quantities.
+const MAX_PLACES: usize = 18;
+/// What a [`Decimal`] holds exactly.
+const MAX_DIGITS: usize = 28;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BadNumber {
+    NotANumber,
+    TooManyDigits,
+}
+
+impl BadNumber {
+    /// What to add to "is not a quantity".
+    pub(crate) fn detail(self) -> &'static str {
+        match self {
+            Self::NotANumber => "",
+            Self::TooManyDigits => ": it is too large or too fine (18 digits on either side of the point, 28 in all)",
+        }
+    }
+}
+
+/// Appends `number` with no exponent, trailing zero or `-0`.
+#[inline]
+pub(crate) fn push_decimal(number: Decimal, out: &mut Vec<u8>) {
+    match i64::try_from(number.mantissa()) {
+        Ok(whole) if number.scale() == 0 => out.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes()),
+        _ => out.extend_from_slice(number.normalize().array_string().as_ref().as_bytes()),
+    }
+}
+
+/// A [`decimal`] that is not negative.
+#[inline(always)]
+pub(crate) fn unsigned(text: &[u8]) -> Result<Decimal, BadNumber> {
+    decimal(text).and_then(|number| if number.is_sign_positive() { Ok(number) } else { Err(BadNumber::NotANumber) })
+}
+
+/// FIX's `float`: digits, with an optional point and minus sign. Trailing zeros are dropped.
+#[inline(always)]
+pub(crate) fn decimal(text: &[u8]) -> Result<Decimal, BadNumber> {
+    match usual_decimal(text) {
+        Some((mantissa, scale)) => Ok(Decimal::from_parts(mantissa as u32, (mantissa >> 32) as u32, 0, false, scale)),
+        None => unusual_decimal(text),
+    }
+}
+
+/// Mantissa and scale.
+#[inline(always)]
+fn usual_decimal(text: &[u8]) -> Option<(u64, u32)> {
+    if text.len() > MAX_PLACES {
+        return None;
+    }
+    let (mut mantissa, mut point) = (0u64, None);
+    for (index, &byte) in text.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => mantissa = mantissa * 10 + u64::from(byte - b'0'),
+            b'.' if point.is_none() && text.len() > 1 => point = Some(index),
+            _ => return None,
+        }
+    }
+    let mut scale = point.map_or(0, |point| text.len() - point - 1) as u32;
+    while scale > 0 && mantissa % 10 == 0 {
+        mantissa /= 10;
+        scale -= 1;
+    }
+    Some((mantissa, scale))
+}
+
+/// One that is long, negative or wrong.
+#[cold]
+fn unusual_decimal(text: &[u8]) -> Result<Decimal, BadNumber> {
+    let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+    let (mut whole, mut fraction) = match memchr::memchr(b'.', unsigned) {
+        Some(point) => (&unsigned[..point], &unsigned[point + 1..]),
+        None => (unsigned, &[][..]),
+    };
+    if whole.len() + fraction.len() == 0 || !whole.iter().chain(fraction).all(u8::is_ascii_digit) {
+        return Err(BadNumber::NotANumber);
+    }
+    while let [b'0', rest @ ..] = whole {
+        whole = rest;
+    }
+    while let [rest @ .., b'0'] = fraction {
+        fraction = rest;
+    }
+    if whole.len().max(fraction.len()) > MAX_PLACES || whole.len() + fraction.len() > MAX_DIGITS {
+        return Err(BadNumber::TooManyDigits);
+    }
+    let mantissa = whole.iter().chain(fraction).fold(0i128, |number, byte| number * 10 + i128::from(byte - b'0'));
+    let mantissa = if unsigned.len() < text.len() { -mantissa } else { mantissa };
+    Decimal::try_from_i128_with_scale(mantissa, fraction.len() as u32).map_err(|_| BadNumber::TooManyDigits)
+}
