@@ -125,3 +125,20 @@ fn a_full_disk_stops_the_job_and_it_goes_on_once_there_is_room() {
     desk.run(DURABLE).exits(0);
     assert!(desk.read("out.jsonl") == undisturbed(&messages));
 }
+
+/// An import writes all of the state to the store in one file, so there it is the store that meets the limit.
+#[test]
+fn a_full_disk_under_the_store_is_a_stop_and_no_hang() {
+    let (desk, messages) = (Desk::new(), flow(3000));
+    desk.write("orders.fix", messages[..2000].concat());
+    desk.run(DURABLE).exits(0);
+    desk.run("state export state savepoint").exits(0);
+    fs::remove_dir_all(desk.path("state")).unwrap();
+    let ran = desk.shell("ulimit -f 50; exec \"$M\" state import savepoint state").exits(1);
+    ran.says("cannot write the store state/store: File too large");
+
+    desk.run("state import savepoint state").exits(0);
+    desk.append("orders.fix", messages[2000..].concat());
+    desk.run(DURABLE).exits(0);
+    assert!(desk.read("out.jsonl") == undisturbed(&messages));
+}

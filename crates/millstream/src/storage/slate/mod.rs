@@ -2,6 +2,8 @@
 //!
 //! Its async calls run on a runtime of its own, and callers wait on plain channels, so they may be inside any other.
 
+mod watched;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
@@ -11,11 +13,11 @@ use slatedb::config::{
     CompactionWorkerOptions, CompactorOptions, DbReaderOptions, GarbageCollectorDirectoryOptions,
     GarbageCollectorOptions, ScanOptions, Settings,
 };
-use slatedb::object_store::ObjectStore;
 use slatedb::object_store::local::LocalFileSystem;
 use slatedb::{Db, DbReader, DbReaderMode, WriteBatch};
 use tokio::runtime::{Builder, Runtime};
 
+use self::watched::{FirstFailure, Watched};
 use super::damaged;
 use super::store::{Scan, Store};
 use crate::model::{BoxError, Error, ErrorKind, Result};
@@ -24,7 +26,7 @@ use crate::state::Record;
 
 /// Without a bound, SlateDB tries a failed request for ever.
 const RETRIES: Option<u32> = Some(0);
-/// A compactor that keeps failing, as on a full disk, would stall a flush for ever.
+/// A compactor that makes no progress would stall a flush for ever.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long a replaced file stays for those who still read it. SlateDB's own default would let garbage pile up.
 const GARBAGE_AGE: Duration = Duration::from_secs(30);
@@ -35,20 +37,21 @@ pub(super) struct Slate {
     /// Opened by the first write. Opening changes the folder and starts background work, and a start that is refused
     /// or a job that is idle must do neither.
     writer: Mutex<Option<(Runtime, Db)>>,
+    failure: FirstFailure,
 }
 
 impl Slate {
     pub(super) fn new(folder: PathBuf) -> Self {
-        Self { folder, writer: Mutex::new(None) }
+        Self { folder, writer: Mutex::new(None), failure: FirstFailure::default() }
     }
 
     fn open_writer(&self) -> Result<(Runtime, Db), BoxError> {
         remove_staging_files(&self.folder)?;
         let runtime =
             Builder::new_multi_thread().worker_threads(1).thread_name("millstream-store").enable_time().build()?;
-        let db = runtime.block_on(
-            Db::builder("", objects(&self.folder)?).with_settings(settings()).with_db_cache_disabled().build(),
-        )?;
+        let objects = Arc::new(Watched(objects(&self.folder)?, self.failure.clone()));
+        let open = Db::builder("", objects).with_settings(settings()).with_db_cache_disabled().build();
+        let db = runtime.block_on(self.failure.unless_failed(open))?;
         Ok((runtime, db))
     }
 
@@ -91,22 +94,22 @@ impl Store for Slate {
             closed => closed.insert(self.open_writer().map_err(|cause| self.failed(cause))?),
         };
         // It has no log of its own, so a write is safe only after a flush.
-        let write = async {
+        let write = self.failure.unless_failed(async {
             db.write(batch).await?;
             db.flush().await
-        };
+        });
         let outcome = runtime.block_on(async { tokio::time::timeout(WRITE_TIMEOUT, write).await });
         outcome.map_err(|cause| self.failed(cause))?.map_err(|cause| self.failed(cause))
     }
 
     fn close(&self) -> Result<()> {
         let Some((runtime, db)) = lock(&self.writer).take() else { return Ok(()) };
-        runtime.block_on(db.close()).map_err(|cause| self.failed(cause))
+        runtime.block_on(self.failure.unless_failed(db.close())).map_err(|cause| self.failed(cause))
     }
 }
 
-fn objects(folder: &Path) -> Result<Arc<dyn ObjectStore>, BoxError> {
-    Ok(Arc::new(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true)))
+fn objects(folder: &Path) -> Result<LocalFileSystem, BoxError> {
+    Ok(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true))
 }
 
 fn settings() -> Settings {
@@ -147,7 +150,7 @@ fn read_all(folder: &Path, chunks: &mpsc::SyncSender<Vec<(Vec<u8>, Vec<u8>)>>) -
         let options =
             DbReaderOptions { skip_wal_replay: true, object_store_max_retries: RETRIES, ..Default::default() };
         // In this mode a reader writes nothing, not even a checkpoint of its own.
-        let builder = DbReader::builder("", objects(folder)?).with_reader_mode(DbReaderMode::FollowLatest);
+        let builder = DbReader::builder("", Arc::new(objects(folder)?)).with_reader_mode(DbReaderMode::FollowLatest);
         let reader = builder.with_options(options).with_db_cache_disabled().build().await?;
         // Without read-ahead a scan makes a request for each block.
         let options = ScanOptions { read_ahead_bytes: 4 << 20, ..Default::default() };
