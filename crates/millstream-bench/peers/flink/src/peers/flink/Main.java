@@ -1,0 +1,21 @@
+package peers.flink;
+
+import peers.Args;
+
+/** Runs one of the Flink jobs. */
+public final class Main {
+    public static void main(String[] line) {
+        Args args = new Args(line);
+        try {
+            switch (args.word("limits", "keyed-sum")) {
+                case "limits" -> Limits.run(args);
+                default -> KeyedSum.run(args);
+            }
+        } catch (Throwable e) {
+            e.printStackTrace();
+            System.exit(1);
+        }
+        // The cluster's threads would keep the process alive.
+        System.exit(0);
+    }
+}
