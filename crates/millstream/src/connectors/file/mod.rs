@@ -28,9 +28,11 @@
 //! ```
 
 // `source` reads through `tail` (a regular file) or `pipe` (anything else) into a `feed`, which holds the decoder.
+// `tail` has one `open` file at a time, asks `rotation` for the next, and is woken by `watch`.
 // `sink` prepares bytes and `publisher` writes them. Both sides know a file by its `fingerprint`.
 mod feed;
 mod fingerprint;
+mod open;
 mod pipe;
 mod position;
 mod publisher;

@@ -20,7 +20,7 @@ pub(super) struct Folder {
 
 pub(super) struct Entry {
     pub(super) path: PathBuf,
-    pub(super) id: FileId,
+    id: FileId,
     len: u64,
     modified: u64,
     rotation: Option<Rotation>,
@@ -117,8 +117,9 @@ impl Folder {
 
     /// Any file with a related name that starts with the bytes read.
     pub(super) fn copy(&self, read: &Fingerprint) -> Option<(File, PathBuf)> {
-        let stem = self.live.file_stem().unwrap_or_default().to_string_lossy();
-        let related = self.entries.iter().rev().filter(|entry| name_of(&entry.path).starts_with(&*stem));
+        let live = name_of(&self.live);
+        let is_related = |entry: &&Entry| entry.rotation.is_some() || name_of(&entry.path).starts_with(&live);
+        let related = self.entries.iter().rev().filter(is_related).filter(|entry| !is_backup(&entry.path));
         first_with(read, related.filter(|_| read.len() > 0))
     }
 
@@ -182,11 +183,6 @@ impl Folder {
 }
 
 impl Entry {
-    /// Whether it has a name that an editor gives to the old version of a file.
-    pub(super) fn is_backup(&self) -> bool {
-        BACKUP.iter().any(|ending| name_of(&self.path).ends_with(ending))
-    }
-
     fn is_readable(&self) -> bool {
         !self.rotation.as_ref().is_some_and(|rotation| rotation.compressed)
     }
@@ -198,6 +194,11 @@ fn first_with<'a>(read: &Fingerprint, entries: impl Iterator<Item = &'a Entry>) 
         let file = File::open(&entry.path).ok()?;
         read.starts(&file).ok()?.then(|| (file, entry.path.clone()))
     })
+}
+
+/// Whether an editor would give this name to the old version of a file.
+pub(super) fn is_backup(path: &Path) -> bool {
+    BACKUP.iter().any(|ending| name_of(path).ends_with(ending))
 }
 
 /// Where `path` leads if it is a link, even while nothing is there.

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::feed::Feed;
+use super::open::WAY_ON;
 use super::pipe::{Opener, Pipe};
 use super::position::Position;
-use super::tail::{Tail, WAY_ON};
+use super::tail::Tail;
 use crate::BoxError;
 use crate::connect::{Decoder, Intake, Source, SourceContext, SourceStatus};
 

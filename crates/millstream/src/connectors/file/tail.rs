@@ -1,22 +1,18 @@
 //! Reads a regular file, and goes on to the next one when it has been rotated.
 
 use std::fs::{self, File};
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::cannot;
 use super::feed::{Feed, READ_SIZE};
 use super::fingerprint::{Fingerprint, read_at};
+use super::open::{Open, WAY_ON};
 use super::position::{FileId, Trail, nanos};
-use super::rotation::Folder;
+use super::rotation::{Folder, is_backup};
 use super::watch::Watch;
 use crate::BoxError;
 use crate::connect::{Decoder, Intake, SourceContext, SourceStatus};
-
-/// How many bytes are compared to tell that a file is still what it was.
-const SAMPLE: usize = 1024;
-pub(super) const WAY_ON: &str = "drop this source's state to read it from its start";
 
 pub(super) struct Tail {
     /// The path that the user gave.
@@ -32,57 +28,6 @@ pub(super) struct Tail {
     named: bool,
 }
 
-/// A file, with enough of its content to notice when it is emptied and written again.
-struct Open {
-    file: File,
-    name: PathBuf,
-    id: FileId,
-    head: Vec<u8>,
-    /// The bytes just before the next read.
-    seam: Vec<u8>,
-    /// Whether the last read left something unread.
-    behind: bool,
-    /// It no longer holds what was read from it.
-    lost: bool,
-}
-
-impl Open {
-    fn new(file: File, name: PathBuf, offset: u64) -> Result<Self, BoxError> {
-        let sample = |at: u64, len: usize| {
-            let mut bytes = vec![0; len];
-            let count = read_at(&file, &mut bytes, at).map_err(cannot("read", &name))?;
-            bytes.truncate(count);
-            Ok::<_, BoxError>(bytes)
-        };
-        let seam_len = offset.min(SAMPLE as u64);
-        let (head, seam) = (sample(0, SAMPLE)?, sample(offset - seam_len, seam_len as usize)?);
-        let id = FileId::of(&file.metadata().map_err(cannot("read", &name))?);
-        Ok(Self { file, name, id, head, seam, behind: false, lost: false })
-    }
-
-    /// Reads at `offset`, or gives `None` if the bytes before it have changed.
-    fn read(&mut self, buffer: &mut [u8], offset: u64) -> io::Result<Option<usize>> {
-        let count = self.file.read_at(buffer, offset)?;
-        // Checked after the read: a file that was emptied before it may have grown past `offset` again.
-        let known = if offset == 0 { &self.head } else { &self.seam };
-        if !self.holds(known, offset.saturating_sub(known.len() as u64))? {
-            return Ok(None);
-        }
-        if offset == self.head.len() as u64 {
-            self.head.extend(&buffer[..count.min(SAMPLE - self.head.len())]);
-        }
-        self.seam.extend(&buffer[count.saturating_sub(SAMPLE)..count]);
-        self.seam.drain(..self.seam.len().saturating_sub(SAMPLE));
-        self.behind = count == buffer.len();
-        Ok(Some(count))
-    }
-
-    fn holds(&self, known: &[u8], offset: u64) -> io::Result<bool> {
-        let found = &mut [0; SAMPLE][..known.len()];
-        Ok(read_at(&self.file, found, offset)? == known.len() && found == known)
-    }
-}
-
 impl Tail {
     /// Opens `path`, or whichever file now holds the bytes that an earlier run has `read`.
     pub(super) fn open(
@@ -93,7 +38,7 @@ impl Tail {
     ) -> Result<Self, BoxError> {
         let folder = Folder::list(path)?;
         let current = match &stored {
-            Some((read, trail)) => find(path, &folder, read, trail)?,
+            Some((read, trail)) => Open::find(path, &folder, read, trail)?,
             None => Open::new(File::open(path).map_err(cannot("open", path))?, path.to_owned(), 0)?,
         };
         folder.check_none_missing(current.id)?;
@@ -179,11 +124,10 @@ impl Tail {
         // A rotation renames one file after another, so a choice holds only if the folder stood still around it.
         let mut folder = Folder::list(&self.path)?;
         loop {
-            let name = folder.after(self.current.id, modified)?.map_or(&self.path, |entry| &entry.path).clone();
-            let next = open_regular(&name)?.map(|file| Open::new(file, name, 0)).transpose()?;
+            let next = Open::regular(folder.after(self.current.id, modified)?.map_or(&self.path, |it| &it.path))?;
             let again = Folder::list(&self.path)?;
             if again.is_as(&folder) {
-                return Ok(next.filter(|next| !next.head.is_empty() && next.id != self.current.id));
+                return Ok(next.filter(|next| !next.is_empty() && next.id != self.current.id));
             }
             folder = again;
         }
@@ -196,16 +140,24 @@ impl Tail {
         intake: &mut Intake<D::Event>,
     ) -> Result<(), BoxError> {
         let folder = Folder::list(&self.path)?;
+        let seen = feed.seen();
+        let kept = folder.by_id(self.current.id).is_some_and(|ours| !is_backup(&ours.path));
+        let replaced = !kept && !self.current.lost;
         // A rotation brings new records even if they look the same. An editor's save, or the original of a copy, does
         // not.
-        let rotated = folder.by_id(self.current.id).is_some_and(|ours| !ours.is_backup()) && next.id != self.trail.live;
-        let seen = feed.seen();
-        if !rotated && !self.current.lost && seen.starts(&next.file).map_err(cannot("read", &next.name))? {
+        let may_continue = replaced || (kept && next.id == self.trail.live);
+        if may_continue && seen.starts(&next.file).map_err(cannot("read", &next.name))? {
             self.switch(Open::new(next.file, next.name, seen.len())?, &folder);
+        } else if replaced && self.current.resembles(&next)? {
+            let (shown, read) = (next.name.display(), seen.len());
+            return Err(format!("{shown} was edited after {read} bytes had been read; put it back, or {WAY_ON}").into());
         } else if feed.finish(intake)? {
+            if replaced {
+                tracing::warn!("{} was replaced by another file; reading that from its start", self.path.display());
+            }
             feed.next_file();
             let old = self.switch(next, &folder);
-            self.previous = (!old.lost).then_some((old, seen.len()));
+            self.previous = kept.then_some((old, seen.len()));
         } else {
             self.next = Some(next);
         }
@@ -223,8 +175,8 @@ impl Tail {
                 return Ok(());
             }
         }
-        let Open { name, head, behind, .. } = &self.current;
-        let starts_alike = head.len() == SAMPLE && self.current.holds(head, 0).map_err(cannot("read", name))?;
+        let Open { name, behind, .. } = &self.current;
+        let starts_alike = self.current.resembles(&self.current)?;
         let (shown, read) = (name.display(), seen.len());
         if self.watch.is_none() || *behind || starts_alike || *name != self.path {
             return Err(format!(
@@ -249,7 +201,10 @@ impl Tail {
     /// Records that reach the old file after the new one has begun have no place in the order, but must not vanish.
     fn reject_late_bytes<T>(&mut self, intake: &mut Intake<T>) -> Result<bool, BoxError> {
         let Some((old, offset)) = &mut self.previous else { return Ok(false) };
-        if old.file.metadata().map_err(cannot("read", &old.name))?.len() <= *offset {
+        let found = old.file.metadata().map_err(cannot("read", &old.name))?;
+        if found.len() <= *offset {
+            // Holding a removed file would keep its space in use.
+            self.previous.take_if(|_| found.nlink() == 0);
             return Ok(false);
         }
         let mut late = vec![0; READ_SIZE];
@@ -259,38 +214,5 @@ impl Tail {
         *offset += count as u64;
         self.named = false;
         Ok(true)
-    }
-}
-
-/// Finds the file that an earlier run was reading, or says what became of it.
-fn find(path: &Path, folder: &Folder, read: &Fingerprint, trail: &Trail) -> Result<Open, BoxError> {
-    let offset = read.len();
-    let open = |(file, name)| Open::new(file, name, offset);
-    if let Some(moved) = folder.moved(read, trail) {
-        return open(moved);
-    }
-    let change = match open_regular(path)? {
-        Some(file) if read.starts(&file).map_err(cannot("read", path))? => return open((file, path.to_owned())),
-        Some(file) => match file.metadata().map_err(cannot("read", path))?.len() {
-            len if len < offset => format!("was cut or replaced: it has {len} bytes, and {offset} had been read"),
-            _ => format!("was edited or replaced: its first {offset} bytes are not the ones that were read"),
-        },
-        None => format!("is gone, after {offset} bytes of it had been read"),
-    };
-    folder.copy(read).map(open).unwrap_or_else(|| {
-        Err(format!(
-            "{} {change}, and no rotated file beside it starts with them; put the old file back in that folder \
-             (unpacked), or {WAY_ON}",
-            path.display()
-        )
-        .into())
-    })
-}
-
-/// Opens `path` if it is a regular file. Anything else could block.
-fn open_regular(path: &Path) -> Result<Option<File>, BoxError> {
-    match fs::metadata(path).and_then(|metadata| metadata.is_file().then(|| File::open(path)).transpose()) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        opened => opened.map_err(cannot("open", path)),
     }
 }
