@@ -25,7 +25,17 @@ pub(crate) trait DiskFile: Send {
 pub(super) struct RealDisk {
     pub(super) folder: PathBuf,
     /// Held for as long as anything can write through this.
-    pub(super) _lock: Option<File>,
+    pub(super) _lock: Option<Lock>,
+}
+
+/// A file that is locked.
+pub(super) struct Lock(pub(super) File);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child process, between its fork and its exec, shares the descriptor.
+        let _ = self.0.unlock();
+    }
 }
 
 impl Disk for RealDisk {

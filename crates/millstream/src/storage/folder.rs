@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::disk::{RealDisk, sync_folder};
+use super::disk::{Lock, RealDisk, sync_folder};
 use super::savepoint::Savepoint;
 use super::slate::Slate;
 use super::{Storage, check_format, damaged};
@@ -78,13 +78,13 @@ impl Folder {
         Err(Error::new(ErrorKind::Config, format!("{} holds {why}", path.display())))
     }
 
-    fn new(path: &Path, identity: Identity, lock: Option<File>) -> Self {
+    fn new(path: &Path, identity: Identity, lock: Option<Lock>) -> Self {
         let disk = Arc::new(RealDisk { folder: path.join(LOG), _lock: lock });
         let storage = Storage { job: identity.id, disk, store: Arc::new(Slate::new(path.join(STORE))) };
         Self { name: identity.job, storage, savepoint: identity.savepoint }
     }
 
-    fn create(path: &Path, name: &str, savepoint: Option<Savepoint>, lock: Option<File>) -> Result<Self> {
+    fn create(path: &Path, name: &str, savepoint: Option<Savepoint>, lock: Option<Lock>) -> Result<Self> {
         let from = savepoint.as_ref().map(|savepoint| savepoint.head.id);
         let identity = Identity { format: FORMAT, job: name.to_owned(), id: Uuid::new_v4(), savepoint: from };
         let failed = |cause| Error::io("set up the state folder", path, cause);
@@ -100,13 +100,13 @@ impl Folder {
     }
 }
 
-fn take_lock(path: &Path) -> Result<File> {
+fn take_lock(path: &Path) -> Result<Lock> {
     let lock = path.join(LOCK);
     fs::create_dir_all(path).map_err(|cause| Error::io("make the state folder", path, cause))?;
     let file =
         File::options().append(true).create(true).open(&lock).map_err(|cause| Error::io("open", &lock, cause))?;
     match file.try_lock() {
-        Ok(()) => Ok(file),
+        Ok(()) => Ok(Lock(file)),
         Err(TryLockError::Error(cause)) => Err(Error::io("lock", &lock, cause)),
         Err(TryLockError::WouldBlock) => {
             let why = format!("{} is in use: another process is running this job and holds its lock", path.display());
