@@ -224,7 +224,9 @@ impl<T: Send + 'static> Source for ChannelSource<T> {
             self.shared.room.notify_all();
         }
         let counts = lock(&self.shared.ledger.counts);
-        if counts.awaited > counts.committed {
+        // Once it has ended it is not read again, so a receipt that is awaited later could not ask.
+        let last_chance = queue.senders == 0 && self.read > counts.committed;
+        if counts.awaited > counts.committed || (last_chance && queue.events.is_empty()) {
             intake.want_commit();
         }
         Ok(match (queue.events.len(), queue.senders) {
