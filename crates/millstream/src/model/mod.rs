@@ -5,6 +5,7 @@ mod commit_id;
 mod data;
 mod error;
 mod failure;
+mod null_unit;
 mod origin;
 pub(crate) mod varint;
 
