@@ -1,0 +1,15 @@
+//! Jobs that commit to a folder, through the public API: restarts, kills, upgrades, savepoints and faults.
+
+#![allow(clippy::unwrap_used)]
+
+mod channels;
+mod commits;
+mod faults;
+mod initial;
+mod jobs;
+mod kills;
+mod savepoints;
+mod sqlite;
+#[path = "../support/mod.rs"]
+mod support;
+mod upgrades;

@@ -1,0 +1,17 @@
+//! Jobs in memory and under the test driver, through the public API.
+
+#![allow(clippy::unwrap_used)]
+
+mod billing;
+mod channels;
+mod driver;
+mod failures;
+mod faults;
+mod flow;
+mod graph;
+mod handle;
+mod model;
+mod operators;
+#[path = "../support/mod.rs"]
+mod support;
+mod types;
