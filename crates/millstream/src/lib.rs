@@ -58,6 +58,16 @@ mod job;
 pub mod stored;
 pub mod testing;
 
+#[cfg(all(test, feature = "store"))]
+mod simulation;
+
+/// The seam to `millstream-kafka`. It may change in any release.
+#[doc(hidden)]
+pub mod __kafka {
+    pub use crate::commit::broker::*;
+    pub use crate::job::Attach;
+}
+
 pub use connectors::{file, format, sink, source, stdio};
 pub use engine::{Config, DryRun, Handle, Outcome, Stopper};
 pub use job::{Context, Fallible, IntoSink, Job, KeyedStream, Process, Reader, SideOutput, Stream};

@@ -1,10 +1,12 @@
 //! The actor that joins the workers' shares into a commit, makes it safe, and then publishes its outputs.
 
+use std::any::Any;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::hub::Task;
 use super::{Commit, Hub, Journal, Outlet, Output, Settlement, Share};
-use crate::model::Result;
+use crate::model::{CommitId, Result};
 use crate::schedule::{Actor, Signal, Turn};
 use crate::state::{Changes, StepId};
 
@@ -14,6 +16,17 @@ pub(crate) struct Committer {
     outlets: Vec<Outlet>,
     /// What the start changed: the catalog, and state that was dropped. It leads the first commit.
     opening: Option<Changes>,
+    /// Commits that the journal has and that are not safe yet, oldest first.
+    under_way: VecDeque<UnderWay>,
+    /// The last barrier whose shares it has taken.
+    taken: u64,
+    closed: bool,
+}
+
+struct UnderWay {
+    barrier: u64,
+    id: CommitId,
+    prepared: Vec<(StepId, Box<dyn Any + Send>)>,
 }
 
 impl Committer {
@@ -34,19 +47,22 @@ impl Committer {
         }
         outlets.iter_mut().try_for_each(|outlet| outlet.call(|publisher| publisher.recovered()))?;
         let opening = Some(opening).filter(|_| journal.stores());
-        Ok(Self { hub, journal, outlets, opening })
+        Ok(Self { hub, journal, outlets, opening, under_way: VecDeque::new(), taken: 0, closed: false })
     }
 
-    /// Says whether there was anything to commit.
-    fn commit(&mut self, shares: Vec<Share>) -> Result<bool> {
+    /// Gives the journal one barrier's shares, unless there is nothing in them.
+    fn append(&mut self, shares: Vec<Share>) -> Result<()> {
         let (mut commit, mut prepared) = (Commit::default(), Vec::new());
+        self.taken += 1;
         commit.changes.extend(self.opening.take());
         for share in shares {
             commit.changes.push(share.changes);
+            commit.parcels.extend(share.parcels);
             prepared.extend(share.prepared);
         }
-        if prepared.is_empty() && commit.changes.iter().all(|changes| changes.as_bytes().is_empty()) {
-            return Ok(false);
+        let unchanged = commit.changes.iter().all(|changes| changes.as_bytes().is_empty());
+        if unchanged && prepared.is_empty() && commit.parcels.is_empty() {
+            return Ok(());
         }
         let id = self.journal.next_id();
         if self.journal.stores() {
@@ -55,11 +71,22 @@ impl Committer {
                 commit.outputs.push(Output { sink: *sink, id, prepared });
             }
         }
-        self.journal.append(&commit)?;
-        for (sink, prepared) in prepared {
-            self.outlet(sink).call(|publisher| publisher.publish(id, prepared))?;
+        self.under_way.push_back(UnderWay { barrier: self.taken, id, prepared });
+        self.journal.append(commit)
+    }
+
+    /// Publishes all but the `unsafe_commits` newest, and returns how many that was.
+    fn publish(&mut self, unsafe_commits: usize) -> Result<u64> {
+        let mut published = 0;
+        while self.under_way.len() > unsafe_commits
+            && let Some(UnderWay { id, prepared, .. }) = self.under_way.pop_front()
+        {
+            for (sink, prepared) in prepared {
+                self.outlet(sink).call(|publisher| publisher.publish(id, prepared))?;
+            }
+            published += 1;
         }
-        Ok(true)
+        Ok(published)
     }
 
     fn outlet(&mut self, sink: StepId) -> &mut Outlet {
@@ -73,23 +100,32 @@ impl Committer {
 
 impl Actor for Committer {
     fn turn(&mut self) -> Result<Turn> {
-        if self.journal.wants_settling() {
+        let task = self.hub.next_task();
+        let appended = matches!(task, Task::Append(_));
+        match task {
+            Task::Append(shares) => self.append(shares)?,
+            Task::Close if !self.closed => {
+                let work = self.settlements()?;
+                self.journal.close(work)?;
+                self.closed = true;
+            }
+            Task::Close | Task::Wait => {}
+            Task::Halt => return Ok(Turn::Done),
+        }
+        let progress = self.journal.advance(&self.hub.clock)?;
+        let published = self.publish(progress.unsafe_commits)?;
+        if self.closed && progress.unsafe_commits == 0 {
+            return Ok(Turn::Done);
+        }
+        let settles = self.journal.wants_settling();
+        if settles {
             let work = self.settlements()?;
             self.journal.settle(work)?;
         }
-        match self.hub.next_task(self.journal.is_full()) {
-            Task::Write(shares) => {
-                let wrote = self.commit(shares)?;
-                self.hub.commit_done(wrote, self.journal.is_full());
-                Ok(Turn::Worked)
-            }
-            Task::Wait(until) => Ok(Turn::Idle(until)),
-            Task::Close => {
-                let work = self.settlements()?;
-                self.journal.close(work).map(|()| Turn::Done)
-            }
-            Task::Halt => Ok(Turn::Done),
-        }
+        // A barrier that found nothing new is safe as soon as those before it are.
+        let safe = self.under_way.front().map_or(self.taken, |oldest| oldest.barrier - 1);
+        let due = self.hub.committer_says(appended, safe, published, self.journal.room());
+        Ok(if settles { Turn::Worked } else { Turn::Idle(due.into_iter().chain(progress.due).min()) })
     }
 
     fn signal(&self) -> &Arc<Signal> {

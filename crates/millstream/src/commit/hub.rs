@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::broker::Parcel;
 use super::protocol::Protocol;
-use super::{Pacing, Report, View};
+use super::{Pacing, Report, Room, View};
 use crate::model::Error;
 use crate::schedule::{Clock, Signal, lock};
 use crate::state::{Changes, StepId};
@@ -18,12 +19,13 @@ pub(crate) struct Share {
     pub(crate) changes: Changes,
     /// What each two-phase sink prepared. The committer serialises it, off the worker's thread.
     pub(crate) prepared: Vec<(StepId, Box<dyn Any + Send>)>,
+    pub(crate) parcels: Vec<Parcel>,
 }
 
 /// What the committer should do next.
 pub(super) enum Task {
-    Write(Vec<Share>),
-    Wait(Option<Duration>),
+    Append(Vec<Share>),
+    Wait,
     /// Every worker has ended after the last commit.
     Close,
     Halt,
@@ -108,29 +110,32 @@ impl Hub {
         self.commits.load(Ordering::Relaxed)
     }
 
-    pub(super) fn next_task(&self, log_full: bool) -> Task {
-        self.update(|state| state.protocol.set_log_full(log_full));
+    pub(super) fn next_task(&self) -> Task {
         let mut state = lock(&self.state);
         match &state.protocol {
             protocol if protocol.view().halted => Task::Halt,
-            protocol if protocol.is_writing() => Task::Write(mem::take(&mut state.shares)),
+            protocol if protocol.is_appending() => Task::Append(mem::take(&mut state.shares)),
             _ if state.running == 0 => Task::Close,
-            protocol => Task::Wait(protocol.due()),
+            _ => Task::Wait,
         }
     }
 
-    pub(super) fn commit_done(&self, wrote: bool, log_full: bool) {
-        self.commits.fetch_add(wrote.into(), Ordering::Relaxed);
+    /// Takes what the committer did in one turn, and returns when the next barrier is due.
+    pub(super) fn committer_says(&self, appended: bool, safe: u64, commits: u64, room: Room) -> Option<Duration> {
+        self.commits.fetch_add(commits, Ordering::Relaxed);
         self.update(|state| {
-            state.protocol.set_log_full(log_full);
-            state.protocol.commit_done();
+            if appended {
+                state.protocol.appended();
+            }
+            state.protocol.journal_says(safe, room);
         });
+        lock(&self.state).protocol.due()
     }
 
     /// Applies `change`, and wakes whoever it concerns.
     fn update(&self, change: impl FnOnce(&mut State)) {
         let for_committer = |State { protocol, running, .. }: &State| {
-            (protocol.is_writing(), protocol.due(), *running == 0, protocol.view().halted)
+            (protocol.is_appending(), protocol.due(), *running == 0, protocol.view().halted)
         };
         let mut state = lock(&self.state);
         let (view, task) = (state.protocol.view(), for_committer(&state));

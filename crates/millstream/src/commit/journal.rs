@@ -1,10 +1,14 @@
 //! Where commits are made safe.
 
 use std::task::Waker;
+use std::time::Duration;
 
 use uuid::Uuid;
 
+use super::Room;
+use super::broker::Parcel;
 use crate::model::{CommitId, Result};
+use crate::schedule::Clock;
 use crate::state::{Changes, StepId};
 
 /// What a two-phase sink prepared for one commit, as CBOR.
@@ -21,6 +25,17 @@ pub(crate) struct Output {
 pub(crate) struct Commit {
     pub(crate) changes: Vec<Changes>,
     pub(crate) outputs: Vec<Output>,
+    /// Only a journal in Kafka is given any.
+    pub(crate) parcels: Vec<Parcel>,
+}
+
+/// How far a journal has come with what was appended.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Progress {
+    /// How many of the newest commits a crash could still take back.
+    pub(crate) unsafe_commits: usize,
+    /// When it has something to do, if nothing wakes it before.
+    pub(crate) due: Option<Duration>,
 }
 
 /// Work that makes what a sink has published safe, so that it need never be published again.
@@ -37,32 +52,36 @@ pub(crate) trait Journal: Send {
     /// not have been published. It changes nothing.
     fn recover(&mut self, load: Load<'_>) -> Result<Vec<Output>>;
 
-    /// Gets ready to append, once the start can no longer be refused. It wakes `waker` when it stops being full.
+    /// Gets ready to append, once the start can no longer be refused. It wakes `waker` when it has news.
     fn resume(&mut self, _waker: Waker) -> Result<()> {
         Ok(())
     }
 
     fn next_id(&self) -> CommitId;
 
-    /// When this returns, the commit survives any crash. After an error nothing more may be appended.
-    fn append(&mut self, commit: &Commit) -> Result<()>;
+    /// Takes a commit, whatever its [`room`](Self::room). After an error nothing more may be appended.
+    fn append(&mut self, commit: Commit) -> Result<()>;
+
+    /// Goes on with the commits that were not safe when `append` returned.
+    fn advance(&mut self, _clock: &Clock) -> Result<Progress> {
+        Ok(Progress::default())
+    }
 
     /// Whether it has commits that it could forget after a call of [`settle`](Self::settle).
     fn wants_settling(&self) -> bool {
         false
     }
 
-    /// Takes the work that makes all outputs so far safe.
+    /// Takes the work that makes the outputs of all safe commits safe too.
     fn settle(&mut self, _work: Vec<Settlement>) -> Result<()> {
         Ok(())
     }
 
-    /// Whether commits must wait until older ones have been forgotten.
-    fn is_full(&self) -> bool {
-        false
+    fn room(&self) -> Room {
+        Room::Open
     }
 
-    /// Called after the last commit, with the work that makes all outputs safe.
+    /// Called when the last commit is safe, with the work that makes all outputs safe.
     fn close(&mut self, work: Vec<Settlement>) -> Result<()> {
         work.into_iter().try_for_each(|settle| settle())
     }
@@ -96,7 +115,7 @@ impl Journal for Volatile {
         self.next
     }
 
-    fn append(&mut self, _: &Commit) -> Result<()> {
+    fn append(&mut self, _: Commit) -> Result<()> {
         self.next.number += 1;
         Ok(())
     }

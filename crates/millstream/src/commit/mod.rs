@@ -2,6 +2,7 @@
 //!
 //! Depends on `connect`, `state`, `schedule` and `model`. It knows nothing of operators or of disks.
 
+pub(crate) mod broker;
 mod committer;
 mod hub;
 mod journal;
@@ -10,6 +11,6 @@ mod publisher;
 
 pub(crate) use committer::Committer;
 pub(crate) use hub::{Hub, Share};
-pub(crate) use journal::{Commit, History, Journal, Load, Output, Settlement, Volatile};
-pub(crate) use protocol::{Pacing, Report, Urgency, View};
+pub(crate) use journal::{Commit, History, Journal, Load, Output, Progress, Settlement, Volatile};
+pub(crate) use protocol::{Pacing, Report, Room, Urgency, View};
 pub(crate) use publisher::{AnyPublisher, Outlet, erase};

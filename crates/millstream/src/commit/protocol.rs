@@ -1,8 +1,10 @@
 //! The commit protocol as a pure state machine: no threads, no disk, and time only as an argument.
 //!
 //! ```text
-//! Idle --a commit is due--> Collecting --every worker's share is in--> Writing --it is safe--> Idle
+//! Idle --a commit is due--> Collecting --every worker's share is in--> Appending --the log has it--> Idle
 //! ```
+//!
+//! A log in a file has made a commit safe when it has it. A log in Kafka says so later, and has several under way.
 
 use std::time::Duration;
 
@@ -37,6 +39,16 @@ impl Pacing {
     pub(crate) const VOLATILE: Self = Self { unhurried: None, backlog: Duration::from_millis(1), lockstep: false };
 }
 
+/// Whether the log wants another commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Room {
+    Open,
+    /// Not just now. The sources go on, and the next commit grows.
+    Busy,
+    /// Not until it has been trimmed. The sources pause.
+    Full,
+}
+
 /// What a worker has to say after a sweep.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Report {
@@ -68,7 +80,7 @@ pub(crate) struct View {
 enum Phase {
     Idle,
     Collecting { missing: usize },
-    Writing,
+    Appending,
 }
 
 #[derive(Debug)]
@@ -82,7 +94,7 @@ pub(super) struct Protocol {
     workers: Vec<Report>,
     stopping: bool,
     last: bool,
-    log_full: bool,
+    room: Room,
     halted: bool,
 }
 
@@ -99,7 +111,7 @@ impl Protocol {
             workers: vec![Report::default(); workers],
             stopping: false,
             last: false,
-            log_full: false,
+            room: Room::Open,
             halted: false,
         }
     }
@@ -115,19 +127,20 @@ impl Protocol {
 
     pub(super) fn share_arrived(&mut self) {
         self.phase = match self.phase {
-            Phase::Collecting { missing: 1 } => Phase::Writing,
+            Phase::Collecting { missing: 1 } => Phase::Appending,
             Phase::Collecting { missing } => Phase::Collecting { missing: missing - 1 },
             phase => unreachable!("a share arrived while {phase:?}"),
         };
     }
 
-    pub(super) fn commit_done(&mut self) {
-        assert_eq!(self.phase, Phase::Writing, "a commit was done without all its shares");
-        (self.phase, self.committed) = (Phase::Idle, self.barrier);
+    pub(super) fn appended(&mut self) {
+        assert_eq!(self.phase, Phase::Appending, "a commit was appended without all its shares");
+        self.phase = Phase::Idle;
     }
 
-    pub(super) fn set_log_full(&mut self, full: bool) {
-        self.log_full = full;
+    /// Every commit up to that of the barrier `safe` is safe and published.
+    pub(super) fn journal_says(&mut self, safe: u64, room: Room) {
+        (self.committed, self.room) = (safe, room);
     }
 
     pub(super) fn stop(&mut self) {
@@ -149,7 +162,7 @@ impl Protocol {
 
     /// When the next barrier should start, if that is known.
     pub(super) fn due(&self) -> Option<Duration> {
-        if self.phase != Phase::Idle || self.last || self.log_full || self.halted {
+        if self.phase != Phase::Idle || self.last || self.room != Room::Open || self.halted {
             return None;
         }
         let growth = match self.wanted {
@@ -162,8 +175,8 @@ impl Protocol {
         Some(self.started + growth)
     }
 
-    pub(super) fn is_writing(&self) -> bool {
-        self.phase == Phase::Writing
+    pub(super) fn is_appending(&self) -> bool {
+        self.phase == Phase::Appending
     }
 
     pub(super) fn inputs_ended(&self) -> bool {
@@ -171,7 +184,8 @@ impl Protocol {
     }
 
     pub(super) fn view(&self) -> View {
-        let held = self.log_full || self.wanted == Urgency::Full || (self.pacing.lockstep && self.phase != Phase::Idle);
+        let in_step = !self.pacing.lockstep || self.committed == self.barrier;
+        let held = self.room == Room::Full || self.wanted == Urgency::Full || !in_step;
         let may_read = self.committed > 0 && !self.stopping && !held;
         View { barrier: self.barrier, last: self.last, committed: self.committed, may_read, halted: self.halted }
     }
@@ -190,8 +204,13 @@ mod tests {
         let mut protocol = Protocol::new(1, Pacing::STORED, ms(0));
         assert!(!protocol.view().may_read);
         protocol.share_arrived();
-        protocol.commit_done();
+        done(&mut protocol);
         protocol
+    }
+
+    fn done(protocol: &mut Protocol) {
+        protocol.appended();
+        protocol.journal_says(protocol.barrier, Room::Open);
     }
 
     fn says(urgency: Urgency, backlog: bool) -> Report {
@@ -222,22 +241,37 @@ mod tests {
         protocol.report(0, Report { barrier: 2, ..says(Urgency::Full, true) });
         protocol.advance(ms(2));
         assert_eq!((protocol.view().barrier, protocol.view().may_read), (2, false));
-        protocol.commit_done();
+        done(&mut protocol);
         protocol.advance(ms(2));
         assert_eq!((protocol.view().barrier, protocol.view().may_read), (3, true));
     }
 
     #[test]
+    fn a_barrier_need_not_wait_until_the_one_before_is_safe_but_waits_for_a_busy_log() {
+        let mut protocol = running();
+        protocol.report(0, says(Urgency::Prompt, false));
+        protocol.advance(ms(1));
+        protocol.share_arrived();
+        protocol.appended();
+        protocol.journal_says(1, Room::Busy);
+        protocol.report(0, Report { barrier: 2, ..says(Urgency::Prompt, false) });
+        assert_eq!((protocol.due(), protocol.view().may_read), (None, true));
+        protocol.journal_says(1, Room::Open);
+        protocol.advance(ms(2));
+        assert_eq!((protocol.view().barrier, protocol.view().committed), (3, 1));
+    }
+
+    #[test]
     fn a_full_log_holds_even_the_last_barrier_and_none_follows_that() {
         let mut protocol = running();
-        protocol.set_log_full(true);
+        protocol.journal_says(1, Room::Full);
         assert!(!protocol.view().may_read);
         protocol.stop();
         assert_eq!(protocol.due(), None);
-        protocol.set_log_full(false);
+        protocol.journal_says(1, Room::Open);
         protocol.advance(ms(0));
         protocol.share_arrived();
-        protocol.commit_done();
+        done(&mut protocol);
         assert_eq!(protocol.view(), View { barrier: 2, last: true, committed: 2, may_read: false, halted: false });
         assert_eq!(protocol.due(), None);
     }

@@ -1,5 +1,6 @@
 //! What a source implements, and what it is handed.
 
+use std::sync::Arc;
 use std::task::Waker;
 
 use crate::model::{Batch, BoxError, Data, Places, Rejected, Stamp};
@@ -51,6 +52,11 @@ pub trait Source: Send + 'static {
     /// How far it has read. This is part of every commit.
     type Position: Data;
 
+    /// Checks what can be checked before the job recovers or stores anything, such as an address or a password.
+    fn check(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
     /// Gets ready to read just after `position`, or from the beginning on a first start.
     ///
     /// If that cannot be done, return an error that says what changed. Never skip or repeat in silence.
@@ -86,12 +92,18 @@ pub enum SourceStatus {
 /// What a source learns of the job when it is opened.
 #[derive(Clone, Debug)]
 pub struct SourceContext {
+    pub(crate) job: Arc<str>,
     pub(crate) waker: Waker,
     pub(crate) durable: bool,
     pub(crate) finishes: bool,
 }
 
 impl SourceContext {
+    /// The job's name.
+    pub fn job(&self) -> &str {
+        &self.job
+    }
+
     /// Wakes the worker that reads this source. Any thread may use it.
     pub fn waker(&self) -> &Waker {
         &self.waker

@@ -1,11 +1,15 @@
 //! The journal that a [`Config`] asks for.
 
+use std::sync::Arc;
+
 use super::Config;
+use crate::commit::broker::Broker;
 use crate::commit::{History, Journal, Volatile};
-use crate::model::Result;
-use crate::schedule::Actor;
+use crate::graph::Plan;
+use crate::model::{Error, ErrorKind, Result};
+use crate::schedule::{Actor, Clock};
 #[cfg(feature = "store")]
-use crate::storage::{Folder, Tuning, savepoint::Savepoint};
+use crate::storage::{Folder, Storage, Tuning, savepoint::Savepoint};
 
 pub(super) struct Backend {
     pub(super) journal: Box<dyn Journal>,
@@ -13,24 +17,50 @@ pub(super) struct Backend {
     pub(super) background: Option<Box<dyn Actor>>,
 }
 
-pub(super) fn open(job: &str, config: &Config) -> Result<Backend> {
+pub(super) fn open(plan: &Plan, config: &Config, _clock: &Clock) -> Result<Backend> {
     #[cfg(feature = "store")]
     if let Some(path) = &config.folder {
-        let (journal, trimmer) = Folder::claim(path, job, config.savepoint.as_deref())?.storage.open(Tuning::DEFAULT);
+        let broker = broker(plan, config)?;
+        let tuning = if broker.is_some() { Tuning::KAFKA } else { Tuning::FILE };
+        let folder = Folder::claim(path, &plan.name, config.savepoint.as_deref())?;
+        let (journal, trimmer) = Storage { broker, ..folder.storage }.open(tuning, _clock);
         return Ok(Backend { journal, background: Some(trimmer) });
     }
-    Ok(Backend { journal: Box::new(Volatile::new(history(job, config)?)), background: None })
+    if broker(plan, config)?.is_some() {
+        let why = "a job in memory keeps no log, so it cannot write to Kafka exactly once. \
+                   Give it a state folder, or make its Kafka sinks at least once";
+        return Err(Error::new(ErrorKind::Config, why));
+    }
+    Ok(Backend { journal: Box::new(Volatile::new(history(plan, config)?)), background: None })
+}
+
+/// The job's log in Kafka, if the config or a sink asks for one.
+pub(crate) fn broker(plan: &Plan, config: &Config) -> Result<Option<Arc<dyn Broker>>> {
+    let sinks: Vec<_> = plan.nodes.iter().filter_map(|node| Some((&node.name, node.transacted.as_ref()?))).collect();
+    let Some(cluster) = config.cluster.as_ref().or(sinks.first().map(|(_, (cluster, _))| cluster)) else {
+        return Ok(None);
+    };
+    if let Some((name, (other, _))) = sinks.iter().find(|(_, (other, _))| !cluster.is_same(&**other)) {
+        let why = format!(
+            "the sink {name:?} writes exactly once to {other:?}, but the job's transactions are with {cluster:?}. \
+             One transaction has one cluster and one set of properties: use the same, or make that sink at least once"
+        );
+        return Err(Error::new(ErrorKind::Graph, why));
+    }
+    let topics = sinks.iter().map(|(_, (_, topic))| topic.clone()).collect();
+    cluster.log(&plan.name, topics).map(Some).map_err(|cause| Error::caused(ErrorKind::Config, cause))
 }
 
 /// What a start would go on from. Reading it takes no lock and changes nothing.
 #[cfg(feature = "store")]
-pub(super) fn history(job: &str, config: &Config) -> Result<Option<History>> {
+pub(super) fn history(plan: &Plan, config: &Config) -> Result<Option<History>> {
     let savepoint = config.savepoint.as_deref().map(Savepoint::open).transpose()?;
     if let Some(path) = &config.folder
         && let Some(folder) = Folder::inspect(path)?
     {
-        folder.check(path, job, savepoint.as_ref())?;
-        return Ok(Some(Box::new(move |load| folder.storage.snapshot()?.replay(load))));
+        folder.check(path, &plan.name, savepoint.as_ref())?;
+        let storage = Storage { broker: broker(plan, config)?, ..folder.storage };
+        return Ok(Some(Box::new(move |load| storage.snapshot()?.replay(load))));
     }
     Ok(savepoint.map(|savepoint| -> History {
         Box::new(|load| {
@@ -40,6 +70,6 @@ pub(super) fn history(job: &str, config: &Config) -> Result<Option<History>> {
 }
 
 #[cfg(not(feature = "store"))]
-pub(super) fn history(_: &str, _: &Config) -> Result<Option<History>> {
+pub(super) fn history(_: &Plan, _: &Config) -> Result<Option<History>> {
     Ok(None)
 }

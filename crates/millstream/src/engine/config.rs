@@ -1,7 +1,9 @@
 //! How a job is run.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use crate::commit::broker::Cluster;
 use crate::model::{Error, ErrorKind, Result};
 
 const MAX_WORKERS: usize = 256;
@@ -14,6 +16,7 @@ pub struct Config {
     pub(super) folder: Option<PathBuf>,
     #[cfg(feature = "store")]
     pub(super) savepoint: Option<PathBuf>,
+    pub(super) cluster: Option<Arc<dyn Cluster>>,
     workers: usize,
     pub(super) dropped: Vec<String>,
     pub(super) initial: Vec<(String, PathBuf)>,
@@ -27,6 +30,7 @@ impl Config {
             folder: None,
             #[cfg(feature = "store")]
             savepoint: None,
+            cluster: None,
             workers: 1,
             dropped: Vec::new(),
             initial: Vec::new(),
@@ -76,6 +80,11 @@ impl Config {
     pub fn initial_state(mut self, step: impl Into<String>, file: impl Into<PathBuf>) -> Self {
         self.initial.push((step.into(), file.into()));
         self
+    }
+
+    #[doc(hidden)]
+    pub fn __log_in(self, cluster: Arc<dyn Cluster>) -> Self {
+        Self { cluster: Some(cluster), ..self }
     }
 
     pub(super) fn worker_count(&self) -> Result<usize> {

@@ -32,10 +32,11 @@ pub(super) fn home(plan: &Plan, index: usize, workers: usize) -> Option<usize> {
 
 /// Also records in the plan where each of its nodes stands among a worker's.
 pub(super) fn lay_out(plan: &mut Plan, hub: &Arc<Hub>, mode: &Mode, tracked: bool) -> Vec<Worker> {
-    let places = Places::default();
+    let (job, places) = (Arc::<str>::from(&*plan.name), Places::default());
     let new_worker = |(index, signal)| {
-        let (signal, places) = (Arc::clone(signal), places.clone());
-        Worker::new(index, Arc::clone(hub), Setup { signal, places, batch: mode.batch, tracked, durable: mode.durable })
+        let (job, signal, places) = (Arc::clone(&job), Arc::clone(signal), places.clone());
+        let setup = Setup { job, signal, places, batch: mode.batch, tracked, durable: mode.durable };
+        Worker::new(index, Arc::clone(hub), setup)
     };
     let mut workers: Vec<Worker> = hub.workers.iter().enumerate().map(new_worker).collect();
     // Mailboxes are added to all workers alike, so they have the same numbers in each.

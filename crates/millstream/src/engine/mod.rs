@@ -13,6 +13,7 @@ mod threads;
 
 use std::sync::Arc;
 
+pub(crate) use backend::broker;
 pub use config::Config;
 pub use handle::{Handle, Stopper};
 pub(crate) use outcome::table_of;
@@ -51,6 +52,9 @@ impl Engine {
     ) -> Result<Self> {
         let hub = Hub::new(config.worker_count()?, mode.pacing, Arc::clone(&mode.clock));
         let mut workers = layout::lay_out(plan, &hub, &mode, journal.stores());
+        for node in workers.iter_mut().flat_map(|worker| &mut worker.nodes) {
+            guarded(|| node.operator.check()).map_err(|error| error.in_step(&node.name))?;
+        }
         let restored = Restorer::new(plan, config, &mut workers).restore(|load| journal.recover(load))?;
         let mut outlets = Vec::new();
         // Sources first: a wrong input is the likeliest mistake, and should be met before any output is touched.

@@ -10,13 +10,13 @@ use crate::commit::{Hub, Pacing};
 use crate::graph::Plan;
 use crate::model::{Error, ErrorKind, Result};
 use crate::runtime::BATCH;
-use crate::schedule::{Actor, Turn, guarded, real_clock};
+use crate::schedule::{Actor, Clock, Turn, guarded, real_clock};
 
 /// As much as a main thread usually has, since users' code runs here.
 const STACK_BYTES: usize = 8 << 20;
 
-fn mode(durable: bool) -> Mode {
-    Mode { batch: BATCH, pacing: if durable { Pacing::STORED } else { Pacing::VOLATILE }, clock: real_clock(), durable }
+fn mode(durable: bool, clock: Clock) -> Mode {
+    Mode { batch: BATCH, pacing: if durable { Pacing::STORED } else { Pacing::VOLATILE }, clock, durable }
 }
 
 /// Returns when the job has recovered and opened its sources and sinks.
@@ -28,8 +28,9 @@ pub(crate) fn start(mut plan: Plan, config: Config) -> Result<Handle> {
     // Recovery runs on the job's own thread too, because the caller's may belong to an async runtime.
     let thread = spawn("millstream".into(), move || {
         end.set(guarded(move || {
-            let Backend { journal, background } = backend::open(&plan.name, &config)?;
-            let mode = mode(journal.stores());
+            let clock = real_clock();
+            let Backend { journal, background } = backend::open(&plan, &config, &clock)?;
+            let mode = mode(journal.stores(), clock);
             let engine = Engine::assemble(&mut plan, &config, journal, mode)?;
             let _ = opened.send(Arc::clone(&engine.hub));
             supervise(engine, background)
@@ -42,10 +43,10 @@ pub(crate) fn start(mut plan: Plan, config: Config) -> Result<Handle> {
 }
 
 pub(crate) fn dry_run(mut plan: Plan, config: &Config) -> Result<DryRun> {
-    let mode = mode(true);
+    let mode = mode(true, real_clock());
     let hub = Hub::new(config.worker_count()?, mode.pacing, Arc::clone(&mode.clock));
     let mut workers = layout::lay_out(&mut plan, &hub, &mode, false);
-    let history = backend::history(&plan.name, config)?;
+    let history = backend::history(&plan, config)?;
     let found = Restorer::new(&plan, config, &mut workers)
         .restore(|load| history.map_or(Ok(Vec::new()), |history| history(load)))?;
     Ok(DryRun::new(&plan, &found))

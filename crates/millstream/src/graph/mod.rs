@@ -5,10 +5,12 @@
 mod check;
 mod mermaid;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use check::Plan;
 
+use crate::commit::broker::Cluster;
 use crate::runtime::{Exchange, NewMailbox, Operator, Setup, SideId};
 use crate::state::{Layout, Role};
 
@@ -55,6 +57,8 @@ pub(crate) struct NodeSpec {
     /// How its input reaches it when there are several workers.
     pub(crate) exchange: Option<Box<dyn Exchange>>,
     pub(crate) factory: Factory,
+    /// The cluster and the topic of a sink that writes in the transaction of the log.
+    pub(crate) transacted: Option<(Arc<dyn Cluster>, String)>,
     /// Where it stands among each worker's nodes, once it is laid out.
     pub(crate) place: usize,
 }
@@ -70,6 +74,7 @@ impl NodeSpec {
             failures: None,
             exchange: None,
             factory,
+            transacted: None,
             place: 0,
         }
     }

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::Io;
+use crate::commit::broker::Parcel;
 use crate::commit::{AnyPublisher, Share};
 use crate::model::{self, Data, Error, ErrorKind, Places, Result};
 use crate::schedule::Signal;
@@ -47,7 +48,12 @@ pub(crate) trait Operator: Send {
         Ok(())
     }
 
-    /// Reaches out to the world for the first time.
+    /// Looks at the world and changes nothing, before the job has recovered.
+    fn check(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gets ready for its first step.
     fn open(&mut self) -> Result<Option<Box<dyn AnyPublisher>>> {
         Ok(None)
     }
@@ -61,6 +67,7 @@ pub(crate) trait Operator: Send {
 /// What an operator knows of its worker.
 #[derive(Clone)]
 pub(crate) struct Setup {
+    pub(crate) job: Arc<str>,
     pub(crate) signal: Arc<Signal>,
     pub(crate) places: Places,
     /// How many records a source reads at a time.
@@ -99,5 +106,9 @@ impl Barrier<'_> {
 
     pub(crate) fn prepared(&mut self, prepared: Box<dyn Any + Send>) {
         self.share.prepared.push((self.step, prepared));
+    }
+
+    pub(crate) fn parcel(&mut self, parcel: Parcel) {
+        self.share.parcels.push(parcel);
     }
 }

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::disk::{Lock, RealDisk, sync_folder};
 use super::savepoint::Savepoint;
 use super::slate::Slate;
-use super::{Storage, check_format, damaged};
+use super::{AnyFormat, Storage, check_format, damaged};
 use crate::model::{Error, ErrorKind, Result};
 
 const FORMAT: u32 = 1;
@@ -80,7 +80,7 @@ impl Folder {
 
     fn new(path: &Path, identity: Identity, lock: Option<Lock>) -> Self {
         let disk = Arc::new(RealDisk { folder: path.join(LOG), _lock: lock });
-        let storage = Storage { job: identity.id, disk, store: Arc::new(Slate::new(path.join(STORE))) };
+        let storage = Storage { job: identity.id, disk, store: Arc::new(Slate::new(path.join(STORE))), broker: None };
         Self { name: identity.job, storage, savepoint: identity.savepoint }
     }
 
@@ -117,10 +117,6 @@ fn take_lock(path: &Path) -> Result<Lock> {
 
 /// Also checks that the log and the store are there if the job is, and are not if it is not.
 fn read_identity(path: &Path) -> Result<Option<Identity>> {
-    #[derive(Deserialize)]
-    struct AnyFormat {
-        format: u32,
-    }
     let (file, parts) = (path.join(IDENTITY), [LOG, STORE].map(|part| path.join(part)));
     let text = match fs::read(&file) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => {

@@ -1,29 +1,117 @@
 //! What outlives the process: the log, the store, the folder that holds them, and savepoints.
 //!
-//! A commit is one append to the log. In the background, full segments of the log are folded into the store and then
-//! removed. `docs/formats.md` gives the bytes. Depends on `commit` and the layers below it.
+//! A commit is one append to the log, which is in files or in Kafka. In the background, full segments of the log are
+//! folded into the store and then removed. `docs/formats.md` gives the bytes. Depends on `commit` and the layers below.
 
 mod disk;
 mod folder;
-mod journal;
-pub(crate) mod log;
+mod log;
+mod payload;
 pub(crate) mod savepoint;
 mod slate;
 mod snapshot;
 mod store;
+mod topic;
 mod trimmer;
 
 use std::path::Path;
+use std::sync::Arc;
 
+pub(crate) use disk::Disk;
 #[cfg(test)]
-pub(crate) use disk::{Disk, DiskFile};
+pub(crate) use disk::DiskFile;
 pub(crate) use folder::Folder;
-pub(crate) use journal::{Storage, Tuning};
 pub(crate) use snapshot::Snapshot;
 #[cfg(test)]
-pub(crate) use store::{Scan, Store};
+pub(crate) use store::Scan;
+pub(crate) use store::Store;
+use uuid::Uuid;
 
-use crate::model::{Error, ErrorKind};
+use self::log::{FileJournal, Writer};
+use self::store::Label;
+use self::topic::TopicJournal;
+use self::trimmer::{Backlog, Fold, Trimmer};
+use crate::commit::broker::Broker;
+use crate::commit::{Commit, Journal, Output};
+use crate::model::{Error, ErrorKind, Result};
+use crate::schedule::{Actor, Clock};
+use crate::state::Record;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tuning {
+    /// A segment is sealed, and so goes to the store, when it has this many bytes.
+    pub(crate) segment_bytes: u64,
+    /// More would write a busy key less often, and take more memory.
+    pub(crate) segments_per_write: usize,
+    /// Commits wait while this many sealed segments do.
+    pub(crate) max_sealed: usize,
+    /// A clean stop folds the last segment too if it has this many bytes. Less is quicker to replay than to store.
+    pub(crate) closing_bytes: u64,
+}
+
+impl Tuning {
+    pub(crate) const FILE: Self =
+        Self { segment_bytes: 64 << 20, segments_per_write: 2, max_sealed: 4, closing_bytes: 1 << 20 };
+    /// Smaller, because a restart has to fetch the tail.
+    pub(crate) const KAFKA: Self = Self { segment_bytes: 16 << 20, segments_per_write: 1, max_sealed: 8, ..Self::FILE };
+}
+
+/// One job's log and store.
+#[derive(Clone)]
+pub(crate) struct Storage {
+    pub(crate) job: Uuid,
+    pub(crate) disk: Arc<dyn Disk>,
+    pub(crate) store: Arc<dyn Store>,
+    /// Every job begins with a log on the disk. The first start that has a broker moves it there.
+    pub(crate) broker: Option<Arc<dyn Broker>>,
+}
+
+impl Storage {
+    /// Writes records into the store of a job that has no commit yet.
+    pub(crate) fn seed(&self, records: Vec<Record<'_>>) -> Result<()> {
+        Label::new(self.job, 0).write(&*self.store, records)
+    }
+
+    /// Begins the log of a [seeded](Self::seed) store, with the outputs that a savepoint left unsettled.
+    pub(crate) fn begin(&self, outputs: Vec<Output>) -> Result<()> {
+        self.store.close()?;
+        let mut log = Writer::create(Arc::clone(&self.disk), self.job, 1)?;
+        if outputs.is_empty() { Ok(()) } else { log.append(&Commit { outputs, ..Commit::default() }, false) }
+    }
+
+    pub(crate) fn snapshot(&self) -> Result<Snapshot> {
+        Snapshot::open(self)
+    }
+
+    /// The journal, and the actor that moves its sealed segments to the store.
+    pub(crate) fn open(self, tuning: Tuning, clock: &Clock) -> (Box<dyn Journal>, Box<dyn Actor>) {
+        let (backlog, store) = (Arc::new(Backlog::default()), Arc::clone(&self.store));
+        let (journal, fold): (Box<dyn Journal>, Fold) = match self.broker.clone() {
+            Some(broker) => {
+                let journal = TopicJournal::new(self, broker, tuning, Arc::clone(&backlog));
+                let fold = journal.fold();
+                (Box::new(journal), fold)
+            }
+            None => {
+                let journal = FileJournal::new(self.clone(), tuning, Arc::clone(&backlog));
+                (Box::new(journal), Box::new(move |firsts| log::fold(&self, firsts).map(|()| true)))
+            }
+        };
+        let (segments_per_write, clock) = (tuning.segments_per_write, Arc::clone(clock));
+        (journal, Box::new(Trimmer { store, backlog, fold, segments_per_write, clock }))
+    }
+}
+
+/// The one field that every format of a document has.
+#[derive(serde::Deserialize)]
+struct AnyFormat {
+    format: u32,
+}
+
+/// For bytes that pass their checksum and still make no sense.
+fn malformed(after: u64) -> Error {
+    Error::new(ErrorKind::Corrupt, format!("the log holds a malformed commit after commit {after}"))
+}
 
 /// A refusal that names the file and the cause.
 fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {

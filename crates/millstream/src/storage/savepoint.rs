@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::disk::sync_folder;
-use super::log::payload;
-use super::{Folder, check_format};
+use super::{Folder, check_format, payload};
 use crate::commit::{Commit, Output};
 use crate::model::{self, Error, ErrorKind, Result};
 use crate::state::{Changes, Record};
@@ -46,7 +45,7 @@ pub(crate) fn export(folder: &Folder, path: &Path) -> Result<()> {
             .map_err(failed)?;
         let mut write_commit = |changes, outputs| {
             bytes.clear();
-            payload::encode(&Commit { changes: vec![changes], outputs }, false, &mut bytes);
+            payload::encode(&Commit { changes: vec![changes], outputs, parcels: Vec::new() }, false, &mut bytes);
             write_block(&mut file, &bytes).map_err(failed)
         };
         let outputs = snapshot.replay(&mut |key, value| {

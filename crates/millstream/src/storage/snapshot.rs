@@ -1,81 +1,81 @@
 //! The last commit, read from the store and the log's tail. Nothing here writes.
 
-use uuid::Uuid;
-
-use super::damaged;
-use super::disk::Disk;
 use super::log::{self, Segment};
-use super::store::{Label, Scan, Store};
+use super::store::{Label, Scan};
+use super::topic::Reader;
+use super::{Storage, malformed, payload};
 use crate::commit::{Load, Output};
-use crate::model::{Error, Result};
+use crate::model::{Error, ErrorKind, Result};
+use crate::state::Record;
 
 /// How often a reader starts over because a running job has moved on.
 const ATTEMPTS: usize = 10;
 
 pub(crate) struct Snapshot {
+    pub(super) label: Label,
     scan: Scan,
-    /// The segments that the store does not hold, oldest first. There is always one.
+    /// The commits that the store does not hold, oldest first. Those of a log in files are in its segments.
     pub(super) segments: Vec<Segment>,
+    pub(super) fetched: Vec<Vec<u8>>,
 }
 
 impl Snapshot {
-    /// Checks that the store and the log are `job`'s, and that together they lack no commit.
-    pub(super) fn open(disk: &dyn Disk, store: &dyn Store, job: Uuid) -> Result<Self> {
-        for _ in 1..ATTEMPTS {
-            let listed = segment_numbers(disk)?;
-            match Self::read(disk, store, job, &listed) {
-                Err(_) if segment_numbers(disk)? != listed => {}
-                outcome => return outcome,
+    /// Checks that the store and the log are the job's, and that together they lack no commit.
+    pub(super) fn open(storage: &Storage) -> Result<Self> {
+        let mut snapshot = Self::of_store(storage)?;
+        for _ in 0..ATTEMPTS {
+            let listed = log::segment_numbers(&*storage.disk)?;
+            let Err(error) = snapshot.read_tail(storage) else { return Ok(snapshot) };
+            let again = Self::of_store(storage)?;
+            if again.label.commit == snapshot.label.commit && log::segment_numbers(&*storage.disk)? == listed {
+                return Err(error);
             }
+            snapshot = again;
         }
-        Self::read(disk, store, job, &segment_numbers(disk)?)
+        snapshot.read_tail(storage).map(|()| snapshot)
     }
 
-    fn read(disk: &dyn Disk, store: &dyn Store, job: Uuid, listed: &[u64]) -> Result<Self> {
-        let mut scan = store.scan();
-        let mut next = Label::read(store, &mut scan, job)?.commit + 1;
-        let missing =
-            |first, why: &str| damaged(&disk.folder().join(log::file_name(first)), format!("it is missing, {why}"));
-        if !listed.contains(&next) {
-            let why =
-                format!("and the store ends at commit {}. The log is lost, or the two are of different ages", next - 1);
-            return Err(missing(next, &why));
-        }
-        let mut segments: Vec<Segment> = Vec::new();
-        for &first in &listed[listed.partition_point(|&first| first < next)..] {
-            let segment = Segment::read(disk, job, first)?;
-            if let Some(before) = segments.last() {
-                // A crash may come between making a segment and sealing the one before, but no commit does.
-                if !before.sealed && (first != next || segment.next() != first) {
-                    return Err(damaged(&before.path, format!("it is cut short or damaged at byte {}", before.end())));
-                }
-                if first != next {
-                    return Err(missing(next, "between two other segments"));
-                }
+    /// With no tail yet.
+    pub(super) fn of_store(storage: &Storage) -> Result<Self> {
+        let mut scan = storage.store.scan();
+        let label = Label::read(&*storage.store, &mut scan, storage.job)?;
+        Ok(Self { label, scan, segments: Vec::new(), fetched: Vec::new() })
+    }
+
+    fn read_tail(&mut self, storage: &Storage) -> Result<()> {
+        match (&self.label.anchor, &storage.broker) {
+            (None, _) => self.segments = log::read_tail(&*storage.disk, storage.job, self.label.commit)?,
+            (Some(_), Some(broker)) => self.fetched = Reader::read_tail(&**broker, storage.job, &self.label)?,
+            (Some(anchor), None) => {
+                let why = format!(
+                    "this job keeps its log in the Kafka topic {:?}, so name that cluster too. \
+                     To leave Kafka, export a savepoint and start from it in a new folder",
+                    anchor.topic
+                );
+                return Err(Error::new(ErrorKind::Config, why));
             }
-            next = segment.next();
-            segments.push(segment);
         }
-        if segments.last().is_some_and(|last| last.sealed) {
-            return Err(missing(next, "and the segment before it says that the log goes on there"));
-        }
-        Ok(Self { scan, segments })
+        Ok(())
     }
 
     /// The number of the last commit.
     pub(crate) fn commit(&self) -> u64 {
-        self.segments.last().map_or(0, |last| last.next() - 1)
+        self.segments.last().map_or(self.label.commit + self.fetched.len() as u64, |last| last.next() - 1)
     }
 
     /// The number of the last commit that the store holds.
     pub(crate) fn stored_commit(&self) -> u64 {
-        self.segments[0].first() - 1
+        self.label.commit
+    }
+
+    pub(super) fn into_segments(self) -> Vec<Segment> {
+        self.segments
     }
 
     /// Gives each record to `load` in the order of their keys, once, and returns the outputs that are not settled.
     pub(crate) fn replay(&mut self, load: Load<'_>) -> Result<Vec<Output>> {
-        let mut unsettled = Vec::new();
-        let mut tail = log::latest_records(&self.segments, Some(&mut unsettled))?.into_iter().peekable();
+        let (tail, unsettled) = merge(&self.label, &self.segments, &self.fetched)?;
+        let mut tail = tail.into_iter().peekable();
         for record in &mut self.scan {
             let (key, value) = record?;
             let mut replaced = false;
@@ -92,10 +92,15 @@ impl Snapshot {
     }
 }
 
-/// The first commit of each segment, in order.
-pub(super) fn segment_numbers(disk: &dyn Disk) -> Result<Vec<u64>> {
-    let names = disk.list().map_err(|cause| Error::io("list", disk.folder(), cause))?;
-    let mut numbers: Vec<u64> = names.iter().filter_map(|name| log::first_commit(name)).collect();
-    numbers.sort_unstable();
-    Ok(numbers)
+/// The latest record of each key that the tail changes, and the outputs that are not settled.
+pub(super) fn merge<'a>(
+    label: &'a Label,
+    segments: &'a [Segment],
+    fetched: &'a [Vec<u8>],
+) -> Result<(Vec<Record<'a>>, Vec<Output>)> {
+    let carried = Some(&label.carried[..]).filter(|carried| !carried.is_empty());
+    let payloads = carried.into_iter().chain(segments.iter().flat_map(Segment::payloads));
+    let mut unsettled = Vec::new();
+    let records = payload::latest_records(payloads.chain(fetched.iter().map(Vec::as_slice)), Some(&mut unsettled));
+    Ok((records.ok_or_else(|| malformed(label.commit))?, unsettled))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{check_format, damaged};
+use super::{AnyFormat, check_format, damaged};
 use crate::model::{self, Result};
 use crate::state::Record;
 
@@ -26,11 +26,23 @@ pub(crate) trait Store: Send + Sync {
 }
 
 /// The store's own record: whose it is, and how much of the log it holds.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Label {
     format: u32,
     job: Uuid,
     pub(super) commit: u64,
+    /// Present once the log is in Kafka.
+    pub(super) anchor: Option<Anchor>,
+    /// A payload with the outputs that were unsettled when the log moved to Kafka. Else empty.
+    #[serde(with = "serde_bytes")]
+    pub(super) carried: Vec<u8>,
+}
+
+/// The last record of a log in Kafka that the store covers. Trimming keeps it, as proof that the two belong together.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Anchor {
+    pub(super) topic: String,
+    pub(super) offset: i64,
 }
 
 impl Label {
@@ -38,10 +50,15 @@ impl Label {
     /// Too short for the key of any other record, and sorts before them all.
     const KEY: &[u8] = &[0];
 
-    /// Writes `records` and says, in the same write, that the store holds everything up to `commit`.
-    pub(super) fn write(store: &dyn Store, job: Uuid, commit: u64, records: Vec<Record<'_>>) -> Result<()> {
+    /// For a store that holds everything up to `commit`.
+    pub(super) fn new(job: Uuid, commit: u64) -> Self {
+        Self { format: Self::FORMAT, job, commit, anchor: None, carried: Vec::new() }
+    }
+
+    /// Writes `records` and the label in one write.
+    pub(super) fn write(&self, store: &dyn Store, records: Vec<Record<'_>>) -> Result<()> {
         let (mut label, mut records) = (Vec::new(), records);
-        model::encode(&Self { format: Self::FORMAT, job, commit }, &mut label).expect("a label is plain data");
+        model::encode(self, &mut label).expect("a label is plain data");
         records.push((Self::KEY, Some(&label)));
         store.write(&records)
     }
@@ -50,8 +67,9 @@ impl Label {
     pub(super) fn read(store: &dyn Store, scan: &mut Scan, job: Uuid) -> Result<Self> {
         let first = scan.next().transpose()?.filter(|(key, _)| key == Self::KEY);
         let (_, bytes) = first.ok_or_else(|| damaged(store.path(), "the store is empty, or its label is lost"))?;
-        let label: Self = model::decode(&bytes).map_err(|why| damaged(store.path(), format!("its label: {why}")))?;
-        check_format(store.path(), label.format, Self::FORMAT)?;
+        let malformed = |why| damaged(store.path(), format!("its label: {why}"));
+        check_format(store.path(), model::decode::<AnyFormat>(&bytes).map_err(malformed)?.format, Self::FORMAT)?;
+        let label: Self = model::decode(&bytes).map_err(malformed)?;
         if label.job != job {
             return Err(damaged(
                 store.path(),

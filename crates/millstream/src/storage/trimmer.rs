@@ -4,21 +4,22 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
+use std::time::Duration;
 
-use super::Storage;
-use super::log::{self, Segment};
-use super::snapshot::segment_numbers;
-use super::store::Label;
+use super::store::Store;
 use crate::commit::Settlement;
 use crate::model::{Error, ErrorKind, Result};
-use crate::schedule::{Actor, Signal, Turn, lock};
+use crate::schedule::{Actor, Clock, Signal, Turn, lock};
 
-/// How many segments go into one write. More would write a busy key less often, and take more memory.
-const SEGMENTS_PER_WRITE: usize = 2;
+/// The pause before a fold that could not reach Kafka is tried again.
+const RETRY: Duration = Duration::from_secs(1);
+
+/// Writes the segments with these numbers to the store and trims the log. `false` asks for another try.
+pub(super) type Fold = Box<dyn FnMut(&[u64]) -> Result<bool> + Send>;
 
 /// What the journal has left for the trimmer.
 #[derive(Default)]
-pub(super) struct Backlog {
+pub(crate) struct Backlog {
     queue: Mutex<Queue>,
     /// Held while settlements run, so that they run in order. It says whether one has failed.
     failed: Mutex<bool>,
@@ -69,43 +70,27 @@ impl Backlog {
 }
 
 pub(super) struct Trimmer {
-    storage: Storage,
-    backlog: Arc<Backlog>,
-}
-
-impl Trimmer {
-    pub(super) fn new(storage: Storage, backlog: Arc<Backlog>) -> Self {
-        Self { storage, backlog }
-    }
-
-    fn fold(&self, firsts: &[u64]) -> Result<()> {
-        let Storage { job, disk, store } = &self.storage;
-        let segments = firsts.iter().map(|&first| Segment::read(&**disk, *job, first)).collect::<Result<Vec<_>>>()?;
-        if let Some(unsealed) = segments.iter().find(|segment| !segment.sealed) {
-            return Err(super::damaged(&unsealed.path, format!("it is damaged at byte {}", unsealed.end())));
-        }
-        let next = segments.last().map_or(0, Segment::next);
-        Label::write(&**store, *job, next - 1, log::latest_records(&segments, None)?)?;
-        // This also takes segments that a crash left behind after their fold.
-        for first in segment_numbers(&**disk)?.into_iter().filter(|&first| first < next) {
-            let name = log::file_name(first);
-            disk.remove(&name).map_err(|cause| Error::io("remove", &disk.folder().join(&name), cause))?;
-        }
-        Ok(())
-    }
+    pub(super) store: Arc<dyn Store>,
+    pub(super) backlog: Arc<Backlog>,
+    pub(super) fold: Fold,
+    pub(super) segments_per_write: usize,
+    pub(super) clock: Clock,
 }
 
 impl Actor for Trimmer {
     fn turn(&mut self) -> Result<Turn> {
         let queue = lock(&self.backlog.queue);
         let (firsts, closed): (Vec<u64>, _) =
-            (queue.segments.iter().copied().take(SEGMENTS_PER_WRITE).collect(), queue.closed);
+            (queue.segments.iter().copied().take(self.segments_per_write).collect(), queue.closed);
         drop(queue);
         if firsts.is_empty() {
-            return if closed { self.storage.store.close().map(|()| Turn::Done) } else { Ok(Turn::Idle(None)) };
+            return if closed { self.store.close().map(|()| Turn::Done) } else { Ok(Turn::Idle(None)) };
         }
         self.backlog.settle_now(Vec::new())?;
-        self.fold(&firsts)?;
+        if !(self.fold)(&firsts)? {
+            let retry = Turn::Idle(Some((self.clock)() + RETRY));
+            return if closed { self.store.close().map(|()| Turn::Done) } else { Ok(retry) };
+        }
         let mut queue = lock(&self.backlog.queue);
         queue.segments.drain(..firsts.len());
         queue.journal.iter().for_each(Waker::wake_by_ref);

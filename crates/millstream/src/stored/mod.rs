@@ -11,6 +11,7 @@ use std::fmt;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use crate::commit::broker::Cluster;
 use crate::model::{self, Error, ErrorKind, Result};
 use crate::state::{Address, Catalog, CatalogEntry};
 use crate::storage::savepoint::{self, Savepoint};
@@ -26,9 +27,16 @@ pub struct StoredState {
 impl StoredState {
     /// Opens a folder, and checks that its log and its store belong together.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = folder.as_ref().to_owned();
+        Self::__open_with(folder.as_ref(), None)
+    }
+
+    #[doc(hidden)]
+    pub fn __open_with(folder: &Path, cluster: Option<&dyn Cluster>) -> Result<Self, Error> {
+        let path = folder.to_owned();
         let no_job = || Error::new(ErrorKind::Config, format!("{} holds no job's state", path.display()));
-        let folder = Folder::inspect(&path)?.ok_or_else(no_job)?;
+        let mut folder = Folder::inspect(&path)?.ok_or_else(no_job)?;
+        let broker = cluster.map(|cluster| cluster.log(&folder.name, Vec::new())).transpose();
+        folder.storage.broker = broker.map_err(|cause| Error::caused(ErrorKind::Config, cause))?;
         Ok(Self { commit: folder.storage.snapshot()?.commit(), path, folder })
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Input;
 use super::memory::MemoryJournal;
 use crate::commit::{Journal, Pacing};
-use crate::engine::{Config, Engine, Mode, Outcome, Restorer, table_of};
+use crate::engine::{self, Config, Engine, Mode, Outcome, Restorer, table_of};
 use crate::graph::{Kind, Plan};
 use crate::job::Job;
 use crate::model::{Error, ErrorKind, Result};
@@ -56,6 +56,10 @@ impl TestDriverBuilder {
     /// Checks the job and opens its sources and sinks. Nothing is read yet.
     pub fn build(self, job: Job) -> Result<TestDriver, Error> {
         let (mut plan, journal, harsh) = (job.into_plan()?, MemoryJournal::new(), self.harsh);
+        if engine::broker(&plan, &self.config)?.is_some() {
+            let why = "the test driver has no Kafka. Give the job another sink in its tests, such as `sink::collect`";
+            return Err(Error::new(ErrorKind::Config, why));
+        }
         let pacing = Pacing { unhurried: Some(Duration::ZERO), backlog: Duration::ZERO, lockstep: harsh };
         let mode =
             Mode { batch: if harsh { 1 } else { BATCH }, pacing, clock: Arc::new(|| Duration::ZERO), durable: false };

@@ -35,7 +35,7 @@ impl Journal for MemoryJournal {
         self.next
     }
 
-    fn append(&mut self, commit: &Commit) -> Result<()> {
+    fn append(&mut self, commit: Commit) -> Result<()> {
         let mut records = lock(&self.records);
         for changes in &commit.changes {
             let read = Changes::read(changes.as_bytes(), |(key, value)| match value {

@@ -12,6 +12,7 @@ mod map;
 mod process;
 mod read;
 mod stateless;
+mod transact;
 mod union;
 mod write;
 
@@ -20,4 +21,5 @@ pub use fallible::Fallible;
 pub use key_by::KeyedStream;
 pub use process::Process;
 pub use read::Reader;
+pub use transact::Attach;
 pub use write::IntoSink;

@@ -1,5 +1,6 @@
 //! A source as the start of a stream.
 
+use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 use std::task::Wake;
@@ -67,10 +68,10 @@ struct Reading<S: Source> {
     intake: Intake<S::Event>,
     status: SourceStatus,
     bell: Arc<Bell>,
-    durable: bool,
+    setup: Setup,
     restored: Option<S::Position>,
-    /// The position at the last barrier, until that commit is safe.
-    uncommitted: Option<(u64, S::Position)>,
+    /// The position at each barrier, until that commit is safe.
+    uncommitted: VecDeque<(u64, S::Position)>,
 }
 
 impl<S: Source> Reading<S> {
@@ -82,9 +83,9 @@ impl<S: Source> Reading<S> {
             intake,
             status: SourceStatus::More,
             bell,
-            durable: setup.durable,
+            setup: setup.clone(),
             restored: None,
-            uncommitted: None,
+            uncommitted: VecDeque::new(),
         }
     }
 }
@@ -115,12 +116,13 @@ impl<S: Source> Operator for Reading<S> {
     fn barrier(&mut self, barrier: &mut Barrier<'_>) -> Result<bool> {
         let position = self.source.position();
         barrier.position(&position)?;
-        self.uncommitted = Some((barrier.number, position));
+        self.uncommitted.push_back((barrier.number, position));
         Ok(true)
     }
 
     fn committed(&mut self, barrier: u64) -> Result<()> {
-        let safe = self.uncommitted.take_if(|(number, _)| *number <= barrier);
+        let count = self.uncommitted.partition_point(|(number, _)| *number <= barrier);
+        let safe = self.uncommitted.drain(..count).next_back();
         safe.map_or(Ok(()), |(_, position)| self.source.committed(position).map_err(failed))
     }
 
@@ -132,9 +134,13 @@ impl<S: Source> Operator for Reading<S> {
         model::decode(position).map(|position| self.restored = Some(position))
     }
 
+    fn check(&mut self) -> Result<()> {
+        self.source.check().map_err(failed)
+    }
+
     fn open(&mut self) -> Result<Option<Box<dyn AnyPublisher>>> {
-        let context =
-            SourceContext { waker: Arc::clone(&self.bell).into(), durable: self.durable, finishes: !self.durable };
+        let (job, durable) = (Arc::clone(&self.setup.job), self.setup.durable);
+        let context = SourceContext { job, waker: Arc::clone(&self.bell).into(), durable, finishes: !durable };
         self.source.open(self.restored.take(), &context).map(|()| None).map_err(failed)
     }
 }

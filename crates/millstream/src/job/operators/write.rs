@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::mem;
 use std::sync::Arc;
 
+use crate::commit::broker::Cluster;
 use crate::commit::{self, AnyPublisher, Urgency};
 use crate::connect::{Sink, SinkContext, TwoPhaseSink};
 use crate::graph::Kind;
@@ -25,10 +26,11 @@ impl<T: Send + 'static> Stream<T> {
         sink.attach(self, name.into());
     }
 
-    fn end_in(
+    pub(super) fn end_in(
         mut self,
         name: String,
         two_phase: bool,
+        transacted: Option<(Arc<dyn Cluster>, String)>,
         make: impl FnOnce(SinkContext) -> Box<dyn Operator> + Send + 'static,
     ) {
         let mut make = Some(make);
@@ -38,6 +40,7 @@ impl<T: Send + 'static> Stream<T> {
         });
         let mut node = self.reader(name, Kind::Sink { two_phase }, factory);
         node.exchange = Some(<dyn Exchange>::new::<T>(None));
+        node.transacted = transacted;
         lock(&self.graph).nodes.push(node);
     }
 }
@@ -51,7 +54,7 @@ pub trait IntoSink<T, M>: sealed::Attach<T, M> {}
 
 impl<T, M, S: sealed::Attach<T, M>> IntoSink<T, M> for S {}
 
-mod sealed {
+pub(super) mod sealed {
     #![allow(unreachable_pub, reason = "a bound of a public trait")]
 
     pub trait Attach<T, M> {
@@ -60,11 +63,12 @@ mod sealed {
 
     pub enum AtOnce {}
     pub enum InTwoPhases {}
+    pub enum ByItself {}
 }
 
 impl<T: Send + 'static, S: Sink<T>> sealed::Attach<T, sealed::AtOnce> for S {
     fn attach(self, stream: Stream<T>, name: String) {
-        stream.end_in(name, false, |context| {
+        stream.end_in(name, false, None, |context| {
             Box::new(Direct { sink: self, context, unsynced: false, events: PhantomData })
         });
     }
@@ -72,17 +76,17 @@ impl<T: Send + 'static, S: Sink<T>> sealed::Attach<T, sealed::AtOnce> for S {
 
 impl<T: Send + 'static, S: TwoPhaseSink<T>> sealed::Attach<T, sealed::InTwoPhases> for S {
     fn attach(self, stream: Stream<T>, name: String) {
-        stream.end_in(name, true, |context| Box::new(TwoPhase { sink: self, context, held: 0, restored: None }));
+        stream.end_in(name, true, None, |context| Box::new(TwoPhase { sink: self, context, held: 0, restored: None }));
     }
 }
 
-fn failed(cause: BoxError) -> Error {
+pub(super) fn failed(cause: BoxError) -> Error {
     Error::caused(ErrorKind::Sink, cause)
 }
 
 /// Writes up to `room` events, and says how many that was.
 #[inline]
-fn write_some<T>(
+pub(super) fn write_some<T>(
     input: &mut Batch<T>,
     io: &mut Io<'_>,
     room: usize,

@@ -1,9 +1,10 @@
-//! The log: a row of segment files, each a header and then one checksummed frame for each commit.
+//! The log in files: a row of segment files, each a header and then one checksummed frame for each commit.
 
 mod frame;
-pub(super) mod payload;
+mod journal;
 mod segment;
 mod writer;
 
-pub(super) use segment::{Segment, file_name, first_commit, latest_records};
+pub(super) use journal::{FileJournal, fold, remove_before};
+pub(super) use segment::{Segment, file_name, read_tail, segment_numbers};
 pub(super) use writer::Writer;

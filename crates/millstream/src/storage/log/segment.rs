@@ -3,14 +3,10 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use foldhash::HashMap;
 use uuid::Uuid;
 
 use super::frame::{FRAME_HEAD_BYTES, HEADER_BYTES, Header};
-use super::payload;
-use crate::commit::Output;
 use crate::model::{Error, Result};
-use crate::state::{Changes, Record};
 use crate::storage::damaged;
 use crate::storage::disk::Disk;
 
@@ -18,7 +14,7 @@ pub(crate) fn file_name(first_commit: u64) -> String {
     format!("{first_commit:020}.log")
 }
 
-pub(crate) fn first_commit(file_name: &str) -> Option<u64> {
+fn first_commit(file_name: &str) -> Option<u64> {
     file_name.strip_suffix(".log").filter(|digits| digits.len() == 20)?.parse().ok()
 }
 
@@ -62,6 +58,10 @@ impl Segment {
         self.frames.last().map_or(HEADER_BYTES, |frame| frame.end)
     }
 
+    pub(crate) fn payloads(&self) -> impl Iterator<Item = &[u8]> {
+        self.frames.iter().map(|frame| &self.bytes[frame.start + FRAME_HEAD_BYTES..frame.end])
+    }
+
     fn find_frames(&mut self) -> Result<()> {
         while let Some(frame) = self.whole_frame(self.end()) {
             if frame.len() == FRAME_HEAD_BYTES {
@@ -86,20 +86,39 @@ impl Segment {
     }
 }
 
-/// The last record of each key in `segments`, in the order of the keys. It gathers the outputs too, if asked.
-pub(crate) fn latest_records<'a>(
-    segments: &'a [Segment],
-    mut unsettled: Option<&mut Vec<Output>>,
-) -> Result<Vec<Record<'a>>> {
-    let mut latest = HashMap::default();
-    for segment in segments {
-        for (number, frame) in (segment.first()..).zip(&segment.frames) {
-            payload::decode(&segment.bytes[frame.start + FRAME_HEAD_BYTES..frame.end], unsettled.as_deref_mut())
-                .and_then(|records| Changes::read(records, |(key, value)| _ = latest.insert(key, value)))
-                .ok_or_else(|| damaged(&segment.path, format!("commit {number} is malformed")))?;
-        }
+/// The first commit of each segment, in order.
+pub(crate) fn segment_numbers(disk: &dyn Disk) -> Result<Vec<u64>> {
+    let names = disk.list().map_err(|cause| Error::io("list", disk.folder(), cause))?;
+    let mut numbers: Vec<u64> = names.iter().filter_map(|name| first_commit(name)).collect();
+    numbers.sort_unstable();
+    Ok(numbers)
+}
+
+/// The segments after commit `stored`, oldest first, checked to lack no commit. There is always one.
+pub(crate) fn read_tail(disk: &dyn Disk, job: Uuid, stored: u64) -> Result<Vec<Segment>> {
+    let (listed, mut next) = (segment_numbers(disk)?, stored + 1);
+    let missing = |first, why: &str| damaged(&disk.folder().join(file_name(first)), format!("it is missing, {why}"));
+    if !listed.contains(&next) {
+        let why = format!("and the store ends at commit {stored}. The log is lost, or the two are of different ages");
+        return Err(missing(next, &why));
     }
-    let mut records: Vec<_> = latest.into_iter().collect();
-    records.sort_unstable_by_key(|&(key, _)| key);
-    Ok(records)
+    let mut segments: Vec<Segment> = Vec::new();
+    for &first in &listed[listed.partition_point(|&first| first < next)..] {
+        let segment = Segment::read(disk, job, first)?;
+        if let Some(before) = segments.last() {
+            // A crash may come between making a segment and sealing the one before, but no commit does.
+            if !before.sealed && (first != next || segment.next() != first) {
+                return Err(damaged(&before.path, format!("it is cut short or damaged at byte {}", before.end())));
+            }
+            if first != next {
+                return Err(missing(next, "between two other segments"));
+            }
+        }
+        next = segment.next();
+        segments.push(segment);
+    }
+    if segments.last().is_some_and(|last| last.sealed) {
+        return Err(missing(next, "and the segment before it says that the log goes on there"));
+    }
+    Ok(segments)
 }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::frame::{FRAME_HEAD_BYTES, HEADER_BYTES, Header};
-use super::{Segment, file_name, payload};
+use super::{Segment, file_name};
 use crate::commit::Commit;
 use crate::model::{CommitId, Error, Result};
 use crate::storage::disk::{Disk, DiskFile};
+use crate::storage::payload;
 
 /// A segment is made under this name, so that one under its own name always has a whole header.
 const UNFINISHED: &str = "next.tmp";

@@ -4,68 +4,15 @@ use std::mem;
 use std::sync::Arc;
 use std::task::Waker;
 
-use uuid::Uuid;
+use super::{Segment, Writer, file_name, segment_numbers};
+use crate::commit::{Commit, Journal, Load, Output, Room, Settlement};
+use crate::model::{CommitId, Error, Result};
+use crate::storage::disk::Disk;
+use crate::storage::store::Label;
+use crate::storage::trimmer::Backlog;
+use crate::storage::{Storage, Tuning, damaged, malformed, payload};
 
-use super::Snapshot;
-use super::disk::Disk;
-use super::log::{Segment, Writer};
-use super::store::{Label, Store};
-use super::trimmer::{Backlog, Trimmer};
-use crate::commit::{Commit, Journal, Load, Output, Settlement};
-use crate::model::{CommitId, Result};
-use crate::schedule::Actor;
-use crate::state::Record;
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Tuning {
-    /// A segment is sealed, and so goes to the store, when it has this many bytes.
-    pub(crate) segment_bytes: u64,
-    /// Commits wait while this many sealed segments do.
-    pub(crate) max_sealed: usize,
-    /// A clean stop folds the last segment too if it has this many bytes. Less is quicker to replay than to store.
-    pub(crate) closing_bytes: u64,
-}
-
-impl Tuning {
-    pub(crate) const DEFAULT: Self = Self { segment_bytes: 64 << 20, max_sealed: 4, closing_bytes: 1 << 20 };
-}
-
-/// One job's log and store.
-#[derive(Clone)]
-pub(crate) struct Storage {
-    pub(crate) job: Uuid,
-    pub(crate) disk: Arc<dyn Disk>,
-    pub(crate) store: Arc<dyn Store>,
-}
-
-impl Storage {
-    /// Writes records into the store of a job that has no commit yet.
-    pub(crate) fn seed(&self, records: Vec<Record<'_>>) -> Result<()> {
-        Label::write(&*self.store, self.job, 0, records)
-    }
-
-    /// Begins the log of a [seeded](Self::seed) store, with the outputs that a savepoint left unsettled.
-    pub(crate) fn begin(&self, outputs: Vec<Output>) -> Result<()> {
-        self.store.close()?;
-        let mut log = Writer::create(Arc::clone(&self.disk), self.job, 1)?;
-        if outputs.is_empty() { Ok(()) } else { log.append(&Commit { changes: Vec::new(), outputs }, false) }
-    }
-
-    pub(crate) fn snapshot(&self) -> Result<Snapshot> {
-        Snapshot::open(&*self.disk, &*self.store, self.job)
-    }
-
-    /// The journal, and the actor that moves its sealed segments to the store.
-    pub(crate) fn open(self, tuning: Tuning) -> (Box<dyn Journal>, Box<dyn Actor>) {
-        let backlog = Arc::new(Backlog::default());
-        let trimmer = Trimmer::new(self.clone(), Arc::clone(&backlog));
-        let journal =
-            FileJournal { storage: self, tuning, backlog, recovered: Vec::new(), sealed: Vec::new(), log: None };
-        (Box::new(journal), Box::new(trimmer))
-    }
-}
-
-struct FileJournal {
+pub(crate) struct FileJournal {
     storage: Storage,
     tuning: Tuning,
     backlog: Arc<Backlog>,
@@ -79,6 +26,10 @@ struct FileJournal {
 const RESUMED: &str = "the journal was resumed";
 
 impl FileJournal {
+    pub(crate) fn new(storage: Storage, tuning: Tuning, backlog: Arc<Backlog>) -> Self {
+        Self { storage, tuning, backlog, recovered: Vec::new(), sealed: Vec::new(), log: None }
+    }
+
     fn roll_at(&mut self, bytes: u64) -> Result<()> {
         let log = self.log.as_mut().expect(RESUMED);
         if log.size() >= bytes {
@@ -97,7 +48,7 @@ impl Journal for FileJournal {
     fn recover(&mut self, load: Load<'_>) -> Result<Vec<Output>> {
         let mut snapshot = self.storage.snapshot()?;
         let unsettled = snapshot.replay(load)?;
-        self.recovered = snapshot.segments;
+        self.recovered = snapshot.into_segments();
         Ok(unsettled)
     }
 
@@ -119,8 +70,8 @@ impl Journal for FileJournal {
         self.log.as_ref().expect(RESUMED).next_id()
     }
 
-    fn append(&mut self, commit: &Commit) -> Result<()> {
-        self.log.as_mut().expect(RESUMED).append(commit, false)
+    fn append(&mut self, commit: Commit) -> Result<()> {
+        self.log.as_mut().expect(RESUMED).append(&commit, false)
     }
 
     fn wants_settling(&self) -> bool {
@@ -133,8 +84,8 @@ impl Journal for FileJournal {
         Ok(())
     }
 
-    fn is_full(&self) -> bool {
-        self.backlog.segments() >= self.tuning.max_sealed
+    fn room(&self) -> Room {
+        if self.backlog.segments() < self.tuning.max_sealed { Room::Open } else { Room::Full }
     }
 
     /// The mark that it appends also lets damage to the last real commit be told from a torn write.
@@ -151,4 +102,24 @@ impl Drop for FileJournal {
     fn drop(&mut self) {
         self.backlog.close();
     }
+}
+
+/// Writes the sealed segments that begin with `firsts` to the store, and then removes them.
+pub(crate) fn fold(Storage { job, disk, store, .. }: &Storage, firsts: &[u64]) -> Result<()> {
+    let segments = firsts.iter().map(|&first| Segment::read(&**disk, *job, first)).collect::<Result<Vec<_>>>()?;
+    if let Some(unsealed) = segments.iter().find(|segment| !segment.sealed) {
+        return Err(damaged(&unsealed.path, format!("it is damaged at byte {}", unsealed.end())));
+    }
+    let next = segments.last().map_or(0, Segment::next);
+    let records = payload::latest_records(segments.iter().flat_map(Segment::payloads), None);
+    Label::new(*job, next - 1).write(&**store, records.ok_or_else(|| malformed(firsts[0] - 1))?)?;
+    remove_before(&**disk, next)
+}
+
+/// This also takes segments that a crash left behind after their fold.
+pub(crate) fn remove_before(disk: &dyn Disk, next: u64) -> Result<()> {
+    segment_numbers(disk)?.into_iter().filter(|&first| first < next).try_for_each(|first| {
+        let name = file_name(first);
+        disk.remove(&name).map_err(|cause| Error::io("remove", &disk.folder().join(&name), cause))
+    })
 }

@@ -1,9 +1,11 @@
 //! A commit as bytes.
 
+use foldhash::HashMap;
 use uuid::Uuid;
 
 use crate::commit::{Commit, Output};
 use crate::model::{CommitId, varint};
+use crate::state::{Changes, Record};
 
 const ORDINARY: u8 = 0;
 /// Every output before this commit is safe, and must not be published again.
@@ -19,6 +21,11 @@ pub(crate) fn encode(commit: &Commit, settled: bool, out: &mut Vec<u8>) {
         varint::put_bytes(prepared, out);
     }
     commit.changes.iter().for_each(|changes| out.extend_from_slice(changes.as_bytes()));
+}
+
+/// Whether it is the commit that a clean stop ends with.
+pub(crate) fn is_settled(payload: &[u8]) -> bool {
+    payload.first() == Some(&SETTLED)
 }
 
 /// Brings `unsettled`, if given, up to date with this commit, and returns the commit's records.
@@ -38,4 +45,18 @@ pub(crate) fn decode<'a>(mut payload: &'a [u8], mut unsettled: Option<&mut Vec<O
         }
     }
     Some(payload)
+}
+
+/// The last record of each key in `payloads`, in the order of the keys, or `None` if one is malformed.
+pub(crate) fn latest_records<'a>(
+    payloads: impl Iterator<Item = &'a [u8]>,
+    mut unsettled: Option<&mut Vec<Output>>,
+) -> Option<Vec<Record<'a>>> {
+    let mut latest = HashMap::default();
+    for payload in payloads {
+        Changes::read(decode(payload, unsettled.as_deref_mut())?, |(key, value)| _ = latest.insert(key, value))?;
+    }
+    let mut records: Vec<_> = latest.into_iter().collect();
+    records.sort_unstable_by_key(|&(key, _)| key);
+    Some(records)
 }

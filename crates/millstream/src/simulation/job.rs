@@ -1,0 +1,241 @@
+//! The job under simulation, and its model. It is random, so only one consistent history can pass.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+
+use serde::{Deserialize, Serialize};
+
+use super::broker::NoCluster;
+use super::dice::{Dice, Life};
+use super::ledger::{Ledger, LedgerSink};
+use crate::commit::broker::{Parcel, ParcelSink};
+use crate::connect::{Intake, Source, SourceContext, SourceStatus};
+use crate::schedule::lock;
+use crate::state::{List, OrderedMap, Value};
+use crate::{BoxError, Job, Outcome};
+
+const SOURCES: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Line {
+    source: usize,
+    index: usize,
+    key: u8,
+    /// A random number, which decides what the step does.
+    salt: u64,
+    /// A digest of the key's whole state afterwards.
+    digest: u64,
+    /// How many lines of its source the second step has seen.
+    count: u64,
+}
+
+crate::state! {
+    struct Account {
+        chain: Value<u64>,
+        recent: List<u64>,
+        slots: OrderedMap<u8, u64>,
+    }
+}
+
+#[derive(Default)]
+struct Model {
+    chain: Option<u64>,
+    recent: VecDeque<u64>,
+    slots: BTreeMap<u8, u64>,
+}
+
+/// The same text serves the real state and the model.
+macro_rules! change {
+    ($state:expr, $salt:expr, $push:ident, $chain:expr) => {
+        match $salt % 8 {
+            0 => {
+                $state.chain.take();
+                $state.recent.clear();
+                $state.slots.clear();
+            }
+            1 => drop($state.recent.pop_front()),
+            2 => drop($state.slots.remove(&($salt as u8 / 64))),
+            3 | 4 => drop($state.slots.insert($salt as u8 / 64, $salt)),
+            5 => $state.recent.$push($salt),
+            _ => *$chain ^= $salt,
+        }
+    };
+}
+
+fn digest<'a>(
+    chain: Option<&'a u64>,
+    recent: impl Iterator<Item = &'a u64>,
+    slots: impl Iterator<Item = &'a u64>,
+) -> u64 {
+    chain.into_iter().chain(recent).chain(slots).fold(0, |sum: u64, part| sum.wrapping_mul(31).wrapping_add(*part + 1))
+}
+
+impl Account {
+    fn digest(&self) -> u64 {
+        digest(self.chain.get(), self.recent.iter(), self.slots.iter().map(|(_, value)| value))
+    }
+}
+
+impl Model {
+    fn digest(&self) -> u64 {
+        digest(self.chain.as_ref(), self.recent.iter(), self.slots.values())
+    }
+}
+
+/// All of the job that is outside its processes.
+#[derive(Clone)]
+pub(super) struct Outside {
+    keys: Arc<[Vec<u8>; SOURCES]>,
+    acknowledged: Arc<Mutex<[usize; SOURCES]>>,
+    /// Of the sources that have said that they are idle.
+    pub(super) sleepers: Arc<Mutex<Vec<Waker>>>,
+    pub(super) main: Arc<Mutex<Ledger>>,
+    pub(super) side: Arc<Mutex<Ledger>>,
+}
+
+impl Outside {
+    pub(super) fn new(dice: &Dice) -> Self {
+        let distinct = dice.pick(&[1, 3, 20]);
+        let keys = [(); SOURCES].map(|()| (0..dice.below(80)).map(|_| dice.below(distinct) as u8).collect());
+        let (acknowledged, sleepers, main, side) = Default::default();
+        Self { keys: Arc::new(keys), acknowledged, sleepers, main, side }
+    }
+
+    pub(super) fn job(&self, life: &Life, to_kafka: bool) -> Job {
+        let (job, dice) = (Job::new("simulated"), life.dice.clone());
+        let (side, sides) = job.side_output::<Line>("side");
+        let [first, second] = [0, 1].map(|source| {
+            let acknowledged = lock(&self.acknowledged)[source];
+            let input = Input { outside: self.clone(), dice: dice.clone(), source, next: 0, acknowledged, waker: None };
+            job.read(format!("input {source}"), input).stream()
+        });
+        let lines = first
+            .union(second)
+            .key_by_value(|line| line.key)
+            .process::<Account, Line>("accounts")
+            .emits_to(side)
+            .on_event(move |account, line, cx| {
+                let salt = dice.below(1 << 20) as u64;
+                change!(account, salt, push, account.chain.or_default());
+                let line = Line { salt, digest: account.digest(), ..line };
+                cx.emit(line);
+                if line.index % 3 == 0 {
+                    cx.side(side, line);
+                }
+                Ok(())
+            })
+            .stream();
+        let sink = |ledger| LedgerSink { ledger: Arc::clone(ledger), life: life.clone(), held: Vec::new() };
+        if to_kafka {
+            lines.__transact("main".into(), Arc::new(NoCluster), "out".into(), Packer(Vec::new()));
+        } else {
+            lines.write("main", sink(&self.main));
+        }
+        let counted = sides.key_by_value(|line| line.source as u8).fold("counts", |count: &mut u64, line| {
+            *count += 1;
+            Line { count: *count, ..line }
+        });
+        counted.write("side", sink(&self.side));
+        job
+    }
+
+    /// `main` is what the main output shows.
+    pub(super) fn check(&self, main: &[Line], outcome: &Outcome) {
+        let (mut models, mut latest) = (BTreeMap::<u8, Model>::new(), BTreeMap::new());
+        for line in main {
+            let model = models.entry(line.key).or_default();
+            change!(model, line.salt, push_back, model.chain.get_or_insert(0));
+            assert_eq!(line.digest, model.digest(), "{line:?} does not follow from the lines before it");
+            assert!(latest.insert((line.source, line.key), line.index) < Some(line.index), "{line:?} is out of order");
+        }
+        assert_eq!(main.len(), self.keys.iter().map(Vec::len).sum::<usize>(), "lines are lost");
+
+        let mut state = BTreeMap::new();
+        outcome
+            .for_each_state("accounts", |&key: &u8, account: &Account| _ = state.insert(key, account.digest()))
+            .unwrap();
+        let expected = models.iter().map(|(&key, model)| (key, model.digest())).filter(|&(_, digest)| digest != 0);
+        assert_eq!(state, expected.collect(), "the last state is not the model's");
+
+        let (mut counts, side) = ([0; SOURCES], lock(&self.side).lines());
+        for line in &side {
+            counts[line.source] += 1;
+            assert_eq!(line.count, counts[line.source], "a count skips or repeats");
+            assert!(main.contains(&Line { count: 0, ..*line }), "the outputs tell of two histories");
+        }
+        assert_eq!(
+            side.len(),
+            main.iter().filter(|line| line.index % 3 == 0).count(),
+            "side lines are lost or doubled"
+        );
+    }
+}
+
+struct Input {
+    outside: Outside,
+    dice: Dice,
+    source: usize,
+    next: usize,
+    /// What had been acknowledged when this process started.
+    acknowledged: usize,
+    waker: Option<Waker>,
+}
+
+impl Source for Input {
+    type Event = Line;
+    type Position = usize;
+
+    fn open(&mut self, position: Option<usize>, context: &SourceContext) -> Result<(), BoxError> {
+        (self.next, self.waker) = (position.unwrap_or(0), Some(context.waker().clone()));
+        assert!(self.next >= self.acknowledged, "an acknowledged record is read again");
+        Ok(())
+    }
+
+    fn read(&mut self, intake: &mut Intake<Line>) -> Result<SourceStatus, BoxError> {
+        let keys = &self.outside.keys[self.source];
+        for &key in keys[self.next..].iter().take(intake.room().min(self.dice.below(6))) {
+            intake.push(
+                self.next as u64,
+                Line { source: self.source, index: self.next, key, salt: 0, digest: 0, count: 0 },
+            );
+            self.next += 1;
+        }
+        Ok(match self.dice.one_in(2) {
+            _ if self.next == keys.len() => SourceStatus::Ended,
+            true => SourceStatus::More,
+            false => {
+                lock(&self.outside.sleepers).extend(self.waker.clone());
+                SourceStatus::Idle
+            }
+        })
+    }
+
+    fn position(&mut self) -> usize {
+        self.next
+    }
+
+    fn committed(&mut self, position: usize) -> Result<(), BoxError> {
+        let acknowledged = &mut lock(&self.outside.acknowledged)[self.source];
+        *acknowledged = position.max(*acknowledged);
+        Ok(())
+    }
+}
+
+struct Packer(Vec<Line>);
+
+impl ParcelSink<Line> for Packer {
+    fn check(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    fn write(&mut self, line: Line) -> Result<usize, BoxError> {
+        self.0.push(line);
+        Ok(self.0.len() << 18)
+    }
+
+    fn pack(&mut self) -> Parcel {
+        Box::new(mem::take(&mut self.0))
+    }
+}

@@ -1,0 +1,42 @@
+//! A seeded simulation: the real workers, commits, log and recovery over a simulated scheduler, disk, store and broker.
+//!
+//! Each seed runs one job through crashes, power cuts, errors and stalls. Then the faults end, the job must finish, and
+//! its output and state must be a model's. `MILLSTREAM_SEEDS` is how many seeds to run, and `MILLSTREAM_SEED` replays one.
+
+mod broker;
+mod dice;
+mod disk;
+mod job;
+mod ledger;
+mod store;
+mod world;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use world::{Log, World};
+
+fn run_seeds(log: Log) {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a number"));
+    let seeds = number("MILLSTREAM_SEED").map_or(0..number("MILLSTREAM_SEEDS").unwrap_or(1000), |seed| seed..seed + 1);
+    let mut faults = 0;
+    for seed in seeds.clone() {
+        let outcome = catch_unwind(AssertUnwindSafe(|| World::new(seed, log).run()));
+        faults += outcome.unwrap_or_else(|_| panic!("it failed: replay it with MILLSTREAM_SEED={seed}"));
+    }
+    println!("{} seeds, {faults} faults", seeds.count());
+}
+
+#[test]
+fn log_in_files() {
+    run_seeds(Log::Files);
+}
+
+#[test]
+fn log_in_kafka() {
+    run_seeds(Log::Kafka);
+}
+
+#[test]
+fn log_in_kafka_with_two_owners() {
+    run_seeds(Log::KafkaWithRival);
+}

@@ -1,0 +1,225 @@
+//! The scheduler: it starts and kills processes, and picks who moves next.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::broker::{Kafka, SimBroker};
+use super::dice::{Dice, Life};
+use super::disk::{Platter, SimDisk};
+use super::job::Outside;
+use super::store::{Records, SimStore};
+use crate::commit::{Pacing, broker::Broker};
+use crate::engine::{Config, Engine, Mode, Outcome};
+use crate::model::{Error, ErrorKind, Result};
+use crate::schedule::{Actor, Clock, Turn, guarded, lock};
+use crate::storage::{Storage, Tuning};
+
+/// Far more steps than any job here needs once the faults have ended.
+const PATIENCE: usize = 200_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Log {
+    Files,
+    Kafka,
+    /// A second process keeps starting from a copy of the state folder.
+    KafkaWithRival,
+}
+
+/// A state folder, and the process that runs from it.
+#[derive(Default)]
+struct Machine {
+    platter: Arc<Mutex<Platter>>,
+    records: Arc<Mutex<Records>>,
+    /// Locked while the process is in the middle of a step.
+    process: Mutex<Option<Process>>,
+}
+
+struct Process {
+    life: Life,
+    engine: Engine,
+    trimmer: Box<dyn Actor>,
+    /// How the last turn of each worker, the committer and the trimmer ended, and how eagerly each is scheduled.
+    actors: Vec<(Turn, usize)>,
+}
+
+pub(super) struct World {
+    log: Log,
+    dice: Dice,
+    micros: Arc<AtomicU64>,
+    outside: Outside,
+    kafka: Arc<Mutex<Kafka>>,
+    machines: [Machine; 2],
+    /// Whether the main output is a topic, written in the log's transactions.
+    to_kafka: bool,
+}
+
+impl World {
+    pub(super) fn new(seed: u64, log: Log) -> Arc<Self> {
+        let (dice, (micros, kafka, machines)) = (Dice::new(seed), Default::default());
+        let to_kafka = log != Log::Files && !dice.one_in(4);
+        Arc::new(Self { log, outside: Outside::new(&dice), dice, micros, kafka, machines, to_kafka })
+    }
+
+    /// Returns how many faults there were.
+    pub(super) fn run(self: Arc<Self>) -> u64 {
+        let storage = self.storage(0, &Life::new(&self.dice));
+        storage.seed(Vec::new()).and_then(|()| storage.begin(Vec::new())).unwrap();
+        self.dice.set_odds(self.dice.pick(&[15, 50, 200, 1000]));
+        let mut machines = 1;
+        for _ in 0..self.dice.below(1500) {
+            let index = self.dice.below(machines);
+            self.suffer(index);
+            let anchored = || lock(&self.machines[0].process).is_some();
+            if self.log == Log::KafkaWithRival && machines == 1 && self.dice.one_in(50) && anchored() {
+                *lock(&self.machines[1].records) = lock(&self.machines[0].records).clone();
+                machines = 2;
+            }
+        }
+        self.dice.set_odds(0);
+        let outcome = self.heal(machines);
+        let main = if self.to_kafka { lock(&self.kafka).committed_lines() } else { lock(&self.outside.main).lines() };
+        self.outside.check(&main, &outcome);
+        self.dice.faults()
+    }
+
+    /// One step of a machine while there are faults.
+    fn suffer(self: &Arc<Self>, index: usize) {
+        let mut slot = lock(&self.machines[index].process);
+        match &*slot {
+            // A rival that started at once every time would leave no commit a chance.
+            None if self.log == Log::KafkaWithRival && !self.dice.one_in(20) => {}
+            None => *slot = self.start(index).map_err(|error| self.excuse(&error)).ok(),
+            Some(process) if self.dice.one_in(400) => process.engine.hub.stop(),
+            Some(_) if self.dice.one_in(10) && self.dice.fault() => self.kill(&mut slot),
+            Some(_) => drop(self.step(&mut slot)),
+        }
+        if slot.is_none() && self.log != Log::KafkaWithRival && self.dice.one_in(2) {
+            lock(&self.machines[index].platter).cut_power(&self.dice);
+            [&self.outside.main, &self.outside.side].iter().for_each(|ledger| lock(ledger).cut_power(&self.dice));
+        }
+    }
+
+    /// With no more faults, what runs must end, and a start from the newest folder must finish the input.
+    fn heal(self: &Arc<Self>, machines: usize) -> Outcome {
+        for machine in &self.machines {
+            self.run_out(&mut lock(&machine.process));
+        }
+        let started = (0..machines).find_map(|index| self.start(index).map_err(|error| self.excuse(&error)).ok());
+        let outcome = self.run_out(&mut Some(started.expect("no folder can be started from")));
+        outcome.expect("the job fails with no fault")
+    }
+
+    fn run_out(&self, slot: &mut Option<Process>) -> Option<Outcome> {
+        for _ in 0..PATIENCE {
+            slot.as_ref()?;
+            if let Some(outcome) = self.step(slot) {
+                return Some(outcome);
+            }
+        }
+        panic!("the job makes no progress");
+    }
+
+    fn storage(self: &Arc<Self>, index: usize, life: &Life) -> Storage {
+        let (Machine { platter, records, .. }, world) = (&self.machines[index], Arc::downgrade(self));
+        let meanwhile = Arc::new(move || world.upgrade().iter().for_each(|world| world.meanwhile(1 - index)));
+        let broker = SimBroker { kafka: Arc::clone(&self.kafka), life: life.clone(), home: index as u64, meanwhile };
+        // Some jobs run on the disk for a while before their log moves.
+        let moved = self.to_kafka || lock(&self.kafka).has_log() || self.log == Log::KafkaWithRival;
+        let in_kafka = self.log != Log::Files && (moved || self.dice.one_in(3));
+        Storage {
+            job: Uuid::nil(),
+            disk: Arc::new(SimDisk { platter: Arc::clone(platter), life: life.clone() }),
+            store: Arc::new(SimStore { records: Arc::clone(records), life: life.clone() }),
+            broker: in_kafka.then(|| Arc::new(broker) as Arc<dyn Broker>),
+        }
+    }
+
+    fn start(self: &Arc<Self>, index: usize) -> Result<Process> {
+        let (dice, life, micros) = (&self.dice, Life::new(&self.dice), Arc::clone(&self.micros));
+        let clock: Clock = Arc::new(move || Duration::from_micros(micros.load(Relaxed)));
+        let tuning = Tuning {
+            segment_bytes: dice.pick(&[1, 400, 2000]),
+            segments_per_write: dice.pick(&[1, 2]),
+            max_sealed: dice.pick(&[1, 4]),
+            closing_bytes: dice.pick(&[1, 1000]),
+        };
+        let (journal, trimmer) = self.storage(index, &life).open(tuning, &clock);
+        let (workers, mut plan) = (dice.pick(&[1, 1, 2, 3]), self.outside.job(&life, self.to_kafka).into_plan()?);
+        let mode = Mode { batch: dice.pick(&[1, 3, 256]), pacing: Pacing::STORED, clock, durable: true };
+        let engine = Engine::assemble(&mut plan, &Config::in_memory().workers(workers), journal, mode)?;
+        let actors = (0..workers + 2).map(|_| (Turn::Worked, dice.pick(&[1, 10, 10]))).collect();
+        Ok(Process { life, engine, trimmer, actors })
+    }
+
+    fn meanwhile(&self, index: usize) {
+        if let Ok(mut slot) = self.machines[index].process.try_lock() {
+            (0..self.dice.pick(&[0, 0, 3, 30])).for_each(|_| drop(self.step(&mut slot)));
+        }
+    }
+
+    /// Moves one actor, the broker, a source or the clock. An actor that sleeps moves only when it has been woken.
+    fn step(&self, slot: &mut Option<Process>) -> Option<Outcome> {
+        let Process { life, engine: Engine { workers, committer, .. }, trimmer, actors: turns } = slot.as_mut()?;
+        let now = Duration::from_micros(self.micros.fetch_add(self.dice.pick(&[0, 20, 400]), Relaxed));
+        let workers = workers.iter_mut().map(|worker| worker as &mut dyn Actor);
+        let mut actors: Vec<_> = workers.chain([committer as &mut dyn Actor, &mut **trimmer]).collect();
+        let mut ready = Vec::new();
+        for (index, (actor, (turn, weight))) in actors.iter().zip(&mut *turns).enumerate() {
+            if matches!(*turn, Turn::Idle(until) if actor.signal().take() || until.is_some_and(|until| until <= now)) {
+                *turn = Turn::Worked;
+            }
+            ready.extend((*turn == Turn::Worked).then(|| vec![index; *weight]).into_iter().flatten());
+        }
+        if (ready.is_empty() || self.dice.one_in(3)) && self.step_outside() {
+            return None;
+        }
+        if turns[..turns.len() - 1].iter().all(|(turn, _)| *turn == Turn::Done) {
+            return self.finish(slot.take()?);
+        }
+        if ready.is_empty() {
+            let due =
+                turns.iter().filter_map(|(turn, _)| if let Turn::Idle(until) = turn { *until } else { None }).min();
+            self.micros.fetch_max(due.expect("every actor sleeps for ever").as_micros() as u64, Relaxed);
+            return None;
+        }
+        let index = self.dice.pick(&ready);
+        match guarded(|| actors[index].turn()) {
+            Ok(turn) if !life.is_over() => turns[index].0 = turn,
+            outcome => {
+                outcome.err().iter().for_each(|error| self.excuse(error));
+                self.kill(slot);
+            }
+        }
+        None
+    }
+
+    fn step_outside(&self) -> bool {
+        let wake = || lock(&self.outside.sleepers).pop().map(Waker::wake).is_some();
+        (self.dice.one_in(3) && wake()) || lock(&self.kafka).step(&self.dice) || wake()
+    }
+
+    fn finish(
+        &self,
+        Process { engine: Engine { hub, workers, committer }, mut trimmer, .. }: Process,
+    ) -> Option<Outcome> {
+        drop(committer);
+        while trimmer.turn().map_err(|error| self.excuse(&error)).ok()? != Turn::Done {}
+        Some(Outcome::new(&hub, workers))
+    }
+
+    fn kill(&self, slot: &mut Option<Process>) {
+        slot.take().iter().for_each(|process| process.life.end());
+    }
+
+    /// Faults may stop a job, and a rival may oust it or trim past its folder. Nothing may be taken for damage.
+    fn excuse(&self, error: &Error) {
+        let ousted = error.kind() == ErrorKind::Locked || error.to_string().contains("an old copy");
+        let excused =
+            matches!(error.kind(), ErrorKind::Io | ErrorKind::Sink) || (ousted && self.log == Log::KafkaWithRival);
+        assert!(excused, "{error}");
+    }
+}
