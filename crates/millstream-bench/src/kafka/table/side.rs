@@ -1,0 +1,92 @@
+//! The systems that run the job, and their command lines.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use super::Args;
+use super::row::Row;
+
+const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers/run");
+
+#[derive(Clone, Copy, PartialEq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Side {
+    Millstream,
+    /// The `floor` command: plain for at least once, otherwise with transactions
+    Bare,
+    KafkaStreams,
+    Flink,
+}
+
+impl Side {
+    pub(super) fn title(self) -> &'static str {
+        match self {
+            Self::Millstream => "millstream",
+            Self::Bare => "bare loop",
+            Self::KafkaStreams => "Kafka Streams",
+            Self::Flink => "Flink",
+        }
+    }
+
+    /// Its name in `peers/run`, if it runs on the JVM.
+    pub(super) fn peer(self) -> Option<&'static str> {
+        match self {
+            Self::Millstream | Self::Bare => None,
+            Self::KafkaStreams => Some("kafka-streams"),
+            Self::Flink => Some("flink"),
+        }
+    }
+
+    /// Builds what the side needs, so that no run waits for a compiler, and returns its program.
+    pub(super) fn prepare(self, args: &Args) -> Result<PathBuf> {
+        if let Some(peer) = self.peer() {
+            let status = Command::new(PEERS).args(["build", peer]).status().context(PEERS)?;
+            ensure!(status.success(), "cannot build the peer {peer}");
+            return Ok(PEERS.into());
+        }
+        match (self, &args.millstream) {
+            (Self::Bare, _) => Ok(std::env::current_exe()?),
+            (_, Some(path)) => path.canonicalize().with_context(|| format!("--millstream {}", path.display())),
+            (_, None) => build_millstream(),
+        }
+    }
+
+    /// The words after the program, with the referee's placeholders.
+    pub(super) fn words(self, row: Row, args: &Args, scratch: &Path) -> Vec<String> {
+        const TOPICS: &str = "--brokers {brokers} --in {in} --out {out} --limit {limit}";
+        const OURS: &str = "limits run --job {run} --orders kafka://{brokers}/{in} --out kafka://{brokers}/{out} \
+                            --default-limit {limit}";
+        let parts: &[&str] = match (self, row) {
+            (Self::Millstream, Row::AtLeastOnce) => &[OURS, "--delivery at-least-once", &args.millstream_args],
+            (Self::Millstream, _) => &[OURS, &args.millstream_args],
+            (Self::Bare, Row::AtLeastOnce) => &["floor plain {brokers} {in} {out}"],
+            (Self::Bare, _) => &["floor transactions {brokers} {in} {out}"],
+            (Self::KafkaStreams, Row::AtLeastOnce) => &["limits kafka-streams tuned", TOPICS],
+            (Self::KafkaStreams, _) => &["limits kafka-streams exactly-once", TOPICS, &args.streams_args],
+            (Self::Flink, Row::AtLeastOnce) => &["limits flink tuned", TOPICS, &args.flink_args],
+            (Self::Flink, _) => &["limits flink exactly-once", TOPICS, &args.flink_args],
+        };
+        let mut words: Vec<_> = parts.iter().flat_map(|part| part.split_whitespace()).map(String::from).collect();
+        if self == Self::Millstream {
+            words.extend(["--state".to_owned(), scratch.join("{run}").display().to_string()]);
+        }
+        words
+    }
+}
+
+fn build_millstream() -> Result<PathBuf> {
+    let output = Command::new(env!("CARGO"))
+        .args(["build", "--release", "--package", "millstream-cli", "--message-format", "json-render-diagnostics"])
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo; give --millstream")?;
+    ensure!(output.status.success(), "cannot build millstream");
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+    let mut programs = messages.flatten().filter_map(|message| message["executable"].as_str().map(PathBuf::from));
+    programs.find(|path| path.ends_with("millstream")).context("cargo built no program named millstream")
+}

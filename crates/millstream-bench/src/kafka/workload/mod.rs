@@ -1,0 +1,9 @@
+//! The events that every side is fed, and their right answers. Shares no code with the monitor that it checks.
+
+mod book;
+mod flow;
+mod wire;
+
+pub(super) use book::{Book, LIMIT};
+pub(super) use flow::Workload;
+pub(super) use wire::{Evaluation, OrderEvent};

@@ -1,0 +1,51 @@
+//! The referee, the bare loop and the table against a real broker.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+const BENCH: &str = env!("CARGO_BIN_EXE_millstream-bench");
+
+/// Whether the command succeeded, and what it printed.
+fn bench(subcommand: &str, options: &str, more: &[&str]) -> (bool, String) {
+    let brokers = std::env::var("MILLSTREAM_TEST_KAFKA").expect("scripts/test names the broker");
+    let mut command = Command::new(BENCH);
+    command.args([subcommand, "--brokers", &brokers]).args(options.split(' ')).args(more);
+    let output = command.output().expect("the benchmark starts");
+    eprint!("{}", String::from_utf8_lossy(&output.stderr));
+    (output.status.success(), String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn referee(options: &str, monitor: &[&str]) -> (bool, Value) {
+    let (passed, line) = bench("referee", &format!("--warmup 0 --events 2000 {options} --"), monitor);
+    (passed, serde_json::from_str(&line).expect("a JSON line"))
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn the_bare_loop_passes() {
+    let (passed, report) = referee("--idle-s 1", &[BENCH, "floor", "transactions", "{brokers}", "{in}", "{out}"]);
+    assert!(passed, "{report}");
+    assert_eq!((&report["events"], &report["exited"]), (&json!(2001), &json!(0)));
+    assert!(report["timing"]["mean_ms"].as_f64() > Some(0.0), "{report}");
+    assert!(report["idle"]["log_growth"].is_i64(), "{report}");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_monitor_that_answers_nothing_fails() {
+    let (passed, report) = referee("--rate 0", &["true"]);
+    assert!(!passed);
+    assert_eq!((&report["missing"], &report["exited"]), (&json!(2001), &json!(1)));
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn the_table_shows_a_failed_side_beside_a_good_one() {
+    let options = "--rows at-least-once --sides millstream,bare --runs 1 --events 2000 --warmup 0 --warm-s 0";
+    // This program has no `limits run`, so it fails as a monitor.
+    let (passed, table) = bench("kafka", options, &["--millstream", BENCH]);
+    assert!(!passed);
+    assert!(table.contains("| millstream | 1, **1 failed** | 2000 |"), "{table}");
+    assert!(table.contains("| bare loop | 1 | 2000 | mean "), "{table}");
+}
