@@ -72,6 +72,22 @@ fn csv_gives_a_map_the_names_as_written() {
 }
 
 #[test]
+fn csv_reads_a_spreadsheets_booleans_and_leaves_text_alone() {
+    let text = "a,b,c\nTRUE,TRUE,False\nyes,,\n";
+    let (rows, failures) = decode(text, Csv::<(bool, String, Option<bool>)>::new()).unwrap();
+    assert_eq!(rows, [(true, "TRUE".to_owned(), Some(false))]);
+    assert_says(&failures[0], &["line 3", "column a, \"yes\""]);
+}
+
+#[test]
+fn a_file_with_cr_line_ends_is_not_taken_for_one_line() {
+    let (lines, failures) = decode("one\rtwo\r", Lines::new()).unwrap();
+    assert_eq!(lines, [""; 0]);
+    assert_says(&failures[0], &["not in CR alone"]);
+    assert_eq!(decode("1%\r2%\n3%\r4%", Lines::new()).unwrap().0, ["1%\r2%", "3%\r4%"]);
+}
+
+#[test]
 fn csv_keeps_text_from_becoming_a_formula() {
     let mut out = Vec::new();
     let row = ("=A1", "+1+1", "-2+3", "@SUM(1,2)", "\t=1", " =1", "a=1", "-5", -1.5e-9, "-0.25");

@@ -63,6 +63,10 @@ impl Splitter {
                 let line =
                     if self.state.lines == 1 { line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line) } else { line };
                 match parse(line) {
+                    // A CR within a line is text, but a file with those and no LF at all was saved with CR line ends.
+                    _ if end.is_none() && self.state.lines == 1 && line.contains(&b'\r') => {
+                        intake.reject(1, line, "lines must end in LF or CRLF, not in CR alone");
+                    }
                     Ok(Some(event)) => intake.push(self.state.lines, event),
                     Ok(None) => {}
                     Err(cause) => intake.reject(self.state.lines, line, cause),

@@ -181,7 +181,30 @@ impl Table {
         if expected > 1 && *cells == self.header {
             return Ok(None);
         }
-        cells.deserialize(Some(&self.columns)).map(Some).map_err(|error| self.explain(&error))
+        loop {
+            match self.cutter.cells.deserialize(Some(&self.columns)) {
+                Ok(event) => return Ok(Some(event)),
+                Err(error) if self.lower_boolean(&error) => {}
+                Err(error) => return Err(self.explain(&error)),
+            }
+        }
+    }
+
+    /// Spreadsheets write `TRUE` and `FALSE`. Only the error tells that the field is a boolean, and not text.
+    fn lower_boolean(&mut self, error: &csv::Error) -> bool {
+        let csv::ErrorKind::Deserialize { err: error, .. } = error.kind() else { return false };
+        let (csv::DeserializeErrorKind::ParseBool(_), Some(index)) = (error.kind(), error.field()) else {
+            return false;
+        };
+        let cells = &mut self.cutter.cells;
+        let cell = cells.get(index as usize).unwrap_or_default();
+        let Some(word) =
+            [&b"true"[..], b"false"].into_iter().find(|&word| cell != word && cell.eq_ignore_ascii_case(word))
+        else {
+            return false;
+        };
+        *cells = (0..).zip(&*cells).map(|(at, cell)| if at == index { word } else { cell }).collect();
+        true
     }
 
     #[cold]
