@@ -73,6 +73,17 @@ fn the_number_of_steps_and_of_workers_is_bounded() {
 }
 
 #[test]
+fn a_job_at_those_bounds_runs() {
+    for (steps, workers) in [(4093, 1), (1, 256)] {
+        let (job, (out, got)) = (Job::new("large"), sink::collect());
+        let keyed = numbers(&job, "in").key_by(|n| n).fold("pass", |(): &mut (), n| n);
+        (0..steps).fold(keyed, |stream, _| stream.map(|n| n + 1)).write("out", out);
+        job.run(Config::in_memory().workers(workers)).unwrap();
+        assert_eq!(got.take(), [1 + steps]);
+    }
+}
+
+#[test]
 fn the_drawing_shows_every_step_and_keeps_names_from_being_markup() {
     let job = Job::new("drawn");
     let (failed, failures) = job.side_output("failed");

@@ -12,6 +12,7 @@ mod graph;
 mod handle;
 mod model;
 mod operators;
+mod shapes;
 #[path = "../support/mod.rs"]
 mod support;
 mod types;
