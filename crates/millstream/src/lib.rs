@@ -73,3 +73,14 @@ pub use engine::{Config, DryRun, Handle, Outcome, Stopper};
 pub use job::{Context, Fallible, IntoSink, Job, KeyedStream, Process, Reader, SideOutput, Stream};
 pub use model::{BoxError, CommitId, Data, Error, ErrorKind, Failure, Origin};
 pub use state::Key;
+
+/// Runs the manual's examples.
+#[cfg(all(doctest, feature = "store"))]
+mod manual {
+    #[doc = include_str!("../../../docs/files.md")]
+    mod files {}
+    #[doc = include_str!("../../../docs/state.md")]
+    mod state {}
+    #[doc = include_str!("../../../docs/streams.md")]
+    mod streams {}
+}
