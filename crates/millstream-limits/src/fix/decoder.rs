@@ -14,8 +14,8 @@ use super::scan::{self, Header, START, Start};
 use super::state::{FixCounts, FixState};
 use super::translate::{Input, Scratch, Type, translate};
 
-/// The most text that may stand before the first message.
-const MAX_BEFORE_FIRST: u64 = 256 << 20;
+/// The most text that may stand before the first message, or on one line without a message. It may never end.
+const MAX_OTHER_TEXT: u64 = 256 << 20;
 /// The longest line with no message in it that is passed over in silence.
 const MAX_OTHER_LINE: u64 = 16 << 20;
 
@@ -175,6 +175,11 @@ impl FixDecoder {
                 state.counts.refused += 1;
                 out.refuse(state.lines + 1, Vec::new(), "more than 16 MiB with no line end and no FIX message".into());
             }
+            if unbroken > MAX_OTHER_TEXT && state.counts.messages > 0 {
+                return Err(
+                    format!("line {} goes on for more than 256 MiB with no FIX message", state.lines + 1).into()
+                );
+            }
             let Some(line_end) = line_end else {
                 state.unbroken = unbroken;
                 break;
@@ -185,7 +190,7 @@ impl FixDecoder {
         }
         if state.counts.messages == 0 {
             state.before_first += bytes.len() as u64;
-            if state.before_first > MAX_BEFORE_FIRST {
+            if state.before_first > MAX_OTHER_TEXT {
                 return Err(format!("no FIX messages found in the first 256 MiB. {FORMS}").into());
             }
         }

@@ -143,6 +143,9 @@ pub(super) fn translate(
         Kind::New if message.amounts.order_quantity.or(message.rare_amounts().cash_quantity).is_none() => {
             return Err("new order has no OrderQty or CashOrderQty".to_owned());
         }
+        Kind::New if by_legs && message.amounts.order_quantity.is_none() => {
+            return Err("multileg order has no OrderQty to size its legs by".to_owned());
+        }
         // These never open an order.
         Kind::CancelRequest | Kind::RequestRejected | Kind::Reject => {}
         kind if !complete => {

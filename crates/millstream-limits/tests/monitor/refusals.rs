@@ -109,6 +109,8 @@ fn a_file_with_no_message_fails_the_job() {
 #[test]
 fn an_endless_line_fails_the_job() {
     assert!(failure(io::repeat(b'x')).contains("no FIX messages found in the first 256 MiB"));
+    let error = failure(Cursor::new(log(["D 11=A 38=1"])).chain(io::repeat(0)));
+    assert!(error.contains("line 2 goes on for more than 256 MiB with no FIX message"), "{error}");
 }
 
 #[test]

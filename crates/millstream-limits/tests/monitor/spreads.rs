@@ -80,7 +80,13 @@ fn legs_that_were_not_declared_take_the_fills_and_the_spread_stays_open() {
 #[test]
 fn what_cannot_be_booked_is_refused_by_name() {
     let many_legs = format!("AB 11=B 38=1{}", " 600=X 624=1".repeat(65));
-    let run = by_legs().run(log(["s 548=X 552=2 38=5", "AB 11=A 38=1 600=MAR", &many_legs, "E 73=1"]));
+    let run = by_legs().run(log([
+        "s 548=X 552=2 38=5",
+        "AB 11=A 38=1 600=MAR",
+        &many_legs,
+        "E 73=1",
+        "AB 11=C 152=9 600=X 624=1",
+    ]));
     assert_eq!(
         run.reasons(),
         [
@@ -88,6 +94,7 @@ fn what_cannot_be_booked_is_refused_by_name() {
             "2: leg \"MAR\" has no LegSide with a single direction",
             "3: multileg order has more than 64 legs",
             "4: list has no ClOrdID",
+            "5: multileg order has no OrderQty to size its legs by",
         ]
     );
 }
