@@ -5,7 +5,7 @@ use millstream::source::Sender;
 use millstream::{Error, ErrorKind, Handle, Job, sink, source};
 
 use crate::jobs::{assert_refused, config, count, counted, run};
-use crate::support::{Folder, assert_says};
+use crate::support::{Folder, PATIENCE, assert_says};
 
 fn start(folder: &Folder, dealt_with: u64) -> Result<(Sender<String>, Handle, Receiver<String>), Error> {
     let (job, (sender, input), (out, got)) = (Job::new("words"), source::channel(8), sink::committed(100));
@@ -18,7 +18,7 @@ fn what_was_acknowledged_survives_and_what_was_not_received_comes_again() {
     let folder = Folder::new();
     let (sender, running, got) = start(&folder, 0).unwrap();
     (0..3).for_each(|_| sender.send("a".into()).unwrap().wait().unwrap());
-    assert_eq!((got.recv().unwrap(), got.last_number()), ("a1".into(), 1));
+    assert_eq!((got.recv_timeout(PATIENCE).unwrap(), got.last_number()), ("a1".into(), 1));
     drop(running);
 
     assert_says(start(&folder, 4).unwrap_err(), &["resume after event 4", "committed only 3"]);
@@ -32,7 +32,7 @@ fn what_was_acknowledged_survives_and_what_was_not_received_comes_again() {
 
     let (sender, _running, got) = start(&folder, 0).unwrap();
     sender.send("a".into()).unwrap();
-    assert_eq!((got.recv().unwrap(), got.last_number()), ("a5".into(), 5));
+    assert_eq!((got.recv_timeout(PATIENCE).unwrap(), got.last_number()), ("a5".into(), 5));
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn a_sender_and_a_receiver_that_go_on_by_the_counts_see_each_event_once() {
         for number in sender.committed()..received.len() as u64 + 40 {
             sender.send(format!("{}:", number % 2)).unwrap();
         }
-        received.extend((0..random.usize(..40)).map(|_| got.recv().unwrap()));
+        received.extend((0..random.usize(..40)).map(|_| got.recv_timeout(PATIENCE).unwrap()));
         drop(running);
     }
     for key in ["0:", "1:"] {
