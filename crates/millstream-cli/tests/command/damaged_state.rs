@@ -142,3 +142,31 @@ fn a_full_disk_under_the_store_is_a_stop_and_no_hang() {
     desk.run(DURABLE).exits(0);
     assert!(desk.read("out.jsonl") == undisturbed(&messages));
 }
+
+/// `strace` fails the nth call of each thread, for one n after another until no thread makes that many.
+#[test]
+#[ignore = "needs strace; scripts/long-run runs it"]
+fn a_failed_fsync_stops_the_job_and_it_goes_on_once_the_disk_is_mended() {
+    // Enough for the stop to move the log into the store.
+    let messages = flow(6000);
+    let expected = undisturbed(&messages);
+    for call in ["fdatasync", "fsync"] {
+        for nth in 1.. {
+            let desk = Desk::new();
+            desk.write("orders.fix", messages.concat());
+            let strace = format!("strace -f -y -o trace -e trace={call} -e inject={call}:error=EIO:when={nth}");
+            let ran = desk.shell(&format!("{strace} \"$M\" {DURABLE}"));
+            let trace = desk.read("trace");
+            let Some(failed) = trace.lines().find(|line| line.contains("INJECTED")) else {
+                ran.exits(0);
+                assert!(nth > 1);
+                break;
+            };
+            println!("{failed}");
+            ran.exits(1).says("Input/output error");
+            desk.run(DURABLE).exits(0);
+            assert!(desk.read("out.jsonl") == expected);
+            desk.run("state verify state").exits(0);
+        }
+    }
+}

@@ -112,9 +112,14 @@ impl Running {
     }
 
     #[track_caller]
-    pub(crate) fn signal(self, name: &str) -> Ran {
+    pub(crate) fn send(&self, name: &str) {
         let kill = format!("kill -s {name} {}", self.child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    #[track_caller]
+    pub(crate) fn signal(self, name: &str) -> Ran {
+        self.send(name);
         self.wait()
     }
 
