@@ -100,6 +100,7 @@ fn a_row_that_could_lose_a_limit_is_refused() {
         ("ACME,**,5", "write * for all"),
         ("ACME,IBM,,,5", "\"5\" stands under no header"),
         ("ACME,IBM,1,000", "1,000 is read as two cells"),
+        ("ACME,IBM,2,500", "2,500 is read as two cells"),
         ("ACME,IBM,1,\"open\nBIRCH,IBM,2\n", "row 2: a quote opens here"),
         ("ACME,IBM,1,\"\nBIRCH,IBM,2,\"\n", "row 2: a quoted cell runs over"),
         ("ACME,IBM,\n", "no limits in this file"),

@@ -134,7 +134,9 @@ impl Row<'_> {
         let (this, next) = (cells.get(index)?, cells.get(index + 1)?);
         let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
         let one_number = this.len() <= 3 && next.len() == 3 && digits(this) && digits(next);
-        let out_of_place = cells.len() > self.header.columns.len() || next == "000";
+        let columns = &self.header.columns;
+        let out_of_place =
+            cells.len() > columns.len() || columns.get(index + 1) == Some(&Column::Prose) || next == "000";
         (self.header.separator == b',' && one_number && out_of_place).then_some(next)
     }
 
