@@ -23,8 +23,8 @@ impl Schedule {
     }
 
     /// Makes the first message due now.
-    pub(super) fn start(&self) -> Instant {
-        *self.start.get_or_init(Instant::now)
+    pub(super) fn start(&self) {
+        self.start.get_or_init(Instant::now);
     }
 
     /// Blocks until the start.

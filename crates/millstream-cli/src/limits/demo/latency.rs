@@ -10,8 +10,12 @@ pub(super) const TARGET_MICROS: u64 = 20_000;
 const MAX_MICROS: u64 = 24 * 3600 * 1_000_000;
 const BAR_WIDTH: u64 = 44;
 
-/// Kept in microseconds, to three significant digits.
-pub(super) struct Latency(Histogram<u64>);
+pub(super) struct Latency {
+    /// To three significant digits.
+    micros: Histogram<u64>,
+    /// From when the first message was due to the last answer.
+    pub(super) span: Duration,
+}
 
 /// How many answers took at least `from` microseconds, and less than `to`.
 #[derive(Debug, PartialEq)]
@@ -23,15 +27,15 @@ pub(super) struct Bin {
 
 impl Latency {
     pub(super) fn new() -> Result<Self, CreationError> {
-        Histogram::new_with_max(MAX_MICROS, 3).map(Self)
+        Histogram::new_with_max(MAX_MICROS, 3).map(|micros| Self { micros, span: Duration::ZERO })
     }
 
     pub(super) fn record(&mut self, latency: Duration) {
-        self.0.saturating_record(latency.as_micros().try_into().unwrap_or(u64::MAX));
+        self.micros.saturating_record(latency.as_micros().try_into().unwrap_or(u64::MAX));
     }
 
     pub(super) fn count(&self) -> u64 {
-        self.0.len()
+        self.micros.len()
     }
 
     /// Bins that widen by about a half each, from the first that holds an answer to the last.
@@ -39,7 +43,7 @@ impl Latency {
         let edges = (1..=11).flat_map(|power| [10, 15, 20, 30, 50, 70].map(|step| step * 10u64.pow(power) / 10));
         let mut from = 0;
         let mut bins: Vec<Bin> = edges.map(|to| Bin { from: std::mem::replace(&mut from, to), to, count: 0 }).collect();
-        for value in self.0.iter_recorded() {
+        for value in self.micros.iter_recorded() {
             if let Some(bin) = bins.iter_mut().find(|bin| value.value_iterated_to() < bin.to) {
                 bin.count += value.count_at_value();
             }
@@ -51,11 +55,11 @@ impl Latency {
     /// The mean, the percentiles and the share under the target, each with its name.
     pub(super) fn figures(&self) -> Vec<(String, String)> {
         let time = |micros: f64| format!("{:.2} ms", micros / 1000.0);
-        let mut figures = vec![("mean".to_owned(), time(self.0.mean()))];
+        let mut figures = vec![("mean".to_owned(), time(self.micros.mean()))];
         for percentile in [50.0, 90.0, 99.0, 99.5, 99.9] {
-            figures.push((format!("p{percentile}"), time(self.0.value_at_percentile(percentile) as f64)));
+            figures.push((format!("p{percentile}"), time(self.micros.value_at_percentile(percentile) as f64)));
         }
-        figures.push(("max".to_owned(), time(self.0.max() as f64)));
+        figures.push(("max".to_owned(), time(self.micros.max() as f64)));
 
         // Rounded down, so that 100% means every one.
         let under: u64 = self.bins().iter().filter(|bin| bin.to <= TARGET_MICROS).map(|bin| bin.count).sum();

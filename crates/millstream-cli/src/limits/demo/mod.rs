@@ -73,20 +73,22 @@ pub(super) fn run(args: &Args) -> anyhow::Result<()> {
     )?;
     let handle = job.start(Config::durable(folder.path().join("state")).workers(args.workers))?;
     job::stop_on(signal, &handle)?;
-    let began = schedule.start();
+    schedule.start();
     let commits = handle.wait()?.commits();
-    let seconds = began.elapsed().as_secs_f64();
 
     let latency = latency.lock().unwrap_or_else(PoisonError::into_inner);
     let run = format!(
-        "{} in {seconds:.1} s, sent at {rate} a second, on {}, with {} to disk. Breaches raised: {}.",
+        "{} in {:.1} s on {}, with {} to disk. Breaches raised: {}.",
         count(latency.count(), "answer"),
+        latency.span.as_secs_f64(),
         count(args.workers as u64, "worker"),
         count(commits, "commit"),
         HumanCount(breaches.load(Relaxed)),
     );
     if let Some(path) = &args.report {
-        whole_file::write(path, |out| Ok(out.write_all(report::page(&latency, &run)?.as_bytes())?))?;
+        whole_file::write(path, |out| {
+            Ok(out.write_all(report::page(&latency, &format!("Sent at {rate} a second. {run}"))?.as_bytes())?)
+        })?;
     }
     writeln!(out, "\n{run}")?;
     if latency.count() > 0 {

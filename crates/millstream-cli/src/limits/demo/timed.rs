@@ -76,6 +76,7 @@ impl<T, P: Publisher<T>> Publisher<T> for TimedPublisher<P> {
         for sequence in self.prepared.try_recv()? {
             latency.record(now.saturating_duration_since(self.schedule.due(sequence)));
         }
+        latency.span = now.saturating_duration_since(self.schedule.due(0));
         Ok(())
     }
 
