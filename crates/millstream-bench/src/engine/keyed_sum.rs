@@ -1,0 +1,82 @@
+//! A running sum for each key.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use millstream::state::Value;
+use millstream::{Config, Job, sink, source};
+use serde_json::json;
+
+use super::{event, peers};
+
+/// A running sum for each key, on millstream or on a peer
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[arg(long, default_value_t = 100_000_000)]
+    events: u64,
+    #[arg(long, default_value_t = 100_000, value_parser = clap::value_parser!(u64).range(1..))]
+    keys: u64,
+    #[arg(long, default_value_t = 1)]
+    parallelism: usize,
+    /// Commit to this folder, which must be new or empty
+    #[arg(long, conflicts_with = "peer")]
+    state: Option<PathBuf>,
+    /// Run this in place of millstream
+    #[arg(long)]
+    peer: Option<Peer>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Peer {
+    /// A bare loop over a hash map
+    Loop,
+    /// Timely dataflow
+    Timely,
+}
+
+/// The job, and the wrapping sum of all that it emits.
+pub(super) fn job(events: u64, keys: u64) -> (Job, Arc<AtomicU64>) {
+    let (job, checksum) = (Job::new("keyed-sum"), Arc::new(AtomicU64::new(0)));
+    let total = Arc::clone(&checksum);
+    job.read("events", source::iter(0..events))
+        .stream()
+        .map(move |index| event(index, keys))
+        .key_by(|(key, _)| key)
+        .process::<Value<u64>, u64>("sums")
+        .on_event(|state, (_, value), cx| {
+            let sum = state.or_default();
+            *sum += value;
+            cx.emit(*sum);
+            Ok(())
+        })
+        .stream()
+        .write("checksum", sink::for_each(move |sum| total.store(total.load(Relaxed).wrapping_add(sum), Relaxed)));
+    (job, checksum)
+}
+
+pub(crate) fn run(Args { events, keys, parallelism, state, peer }: Args) -> Result<()> {
+    let used = state.as_ref().and_then(|folder| folder.read_dir().ok()?.next());
+    ensure!(used.is_none(), "--state must be a new or empty folder, or the run would go on from an earlier one");
+    let began = Instant::now();
+    let (checksum, commits) = match peer {
+        Some(Peer::Loop) => (peers::bare_loop(events, keys), None),
+        Some(Peer::Timely) => (peers::timely(events, keys, parallelism)?, None),
+        None => {
+            let (job, checksum) = job(events, keys);
+            let outcome =
+                job.run(state.as_ref().map_or_else(Config::in_memory, Config::durable).workers(parallelism))?;
+            (checksum.load(Relaxed), state.map(|_| outcome.commits()))
+        }
+    };
+    let seconds = began.elapsed().as_secs_f64();
+    let mut report = json!({ "events_per_s": (events as f64 / seconds).round(), "checksum": checksum });
+    if let Some(commits) = commits {
+        (report["commits"], report["commits_per_s"]) = (commits.into(), (commits as f64 / seconds).round().into());
+    }
+    println!("{report}");
+    Ok(())
+}
