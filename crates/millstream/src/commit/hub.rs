@@ -101,6 +101,11 @@ impl Hub {
         lock(&self.state).error.take()
     }
 
+    /// Whether the commit that says where the sources start is safe.
+    pub(crate) fn has_begun(&self) -> bool {
+        lock(&self.state).protocol.view().committed > 0
+    }
+
     pub(crate) fn inputs_ended(&self) -> bool {
         lock(&self.state).protocol.inputs_ended()
     }

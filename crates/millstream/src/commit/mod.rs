@@ -11,6 +11,8 @@ mod publisher;
 
 pub(crate) use committer::Committer;
 pub(crate) use hub::{Hub, Share};
-pub(crate) use journal::{Commit, History, Journal, Load, Output, Progress, Settlement, Volatile};
+#[cfg(feature = "store")]
+pub(crate) use journal::Progress;
+pub(crate) use journal::{Commit, History, Journal, Load, Output, Settlement, Volatile};
 pub(crate) use protocol::{Pacing, Report, Room, Urgency, View};
 pub(crate) use publisher::{AnyPublisher, Outlet, erase};

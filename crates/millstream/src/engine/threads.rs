@@ -19,7 +19,7 @@ fn mode(durable: bool, clock: Clock) -> Mode {
     Mode { batch: BATCH, pacing: if durable { Pacing::STORED } else { Pacing::VOLATILE }, clock, durable }
 }
 
-/// Returns when the job has recovered and opened its sources and sinks.
+/// Returns when the job has recovered, opened its sources and sinks, and committed where they start.
 pub(crate) fn start(mut plan: Plan, config: Config) -> Result<Handle> {
     config.worker_count()?;
     let (opened, started) = mpsc::channel();
@@ -32,8 +32,7 @@ pub(crate) fn start(mut plan: Plan, config: Config) -> Result<Handle> {
             let Backend { journal, background } = backend::open(&plan, &config, &clock)?;
             let mode = mode(journal.stores(), clock);
             let engine = Engine::assemble(&mut plan, &config, journal, mode)?;
-            let _ = opened.send(Arc::clone(&engine.hub));
-            supervise(engine, background)
+            supervise(engine, background, opened)
         }));
     })?;
     match started.recv() {
@@ -53,12 +52,15 @@ pub(crate) fn dry_run(mut plan: Plan, config: &Config) -> Result<DryRun> {
 }
 
 /// Runs the committer on this thread and every other actor on its own, until all have ended.
-fn supervise(engine: Engine, background: Option<Box<dyn Actor>>) -> Result<Outcome> {
+fn supervise(engine: Engine, background: Option<Box<dyn Actor>>, opened: mpsc::Sender<Arc<Hub>>) -> Result<Outcome> {
     let Engine { hub, workers, mut committer } = engine;
     let background = background.and_then(|actor| launch("millstream-trim".into(), actor, &hub));
     let launch_worker = |(index, worker)| launch(format!("millstream-{index}"), Box::new(worker), &hub);
     let workers: Vec<_> = workers.into_iter().enumerate().filter_map(launch_worker).collect();
-    drive(&mut committer, &hub);
+    if drive(&mut committer, &hub, || hub.has_begun()) {
+        let _ = opened.send(Arc::clone(&hub));
+        drive(&mut committer, &hub, || false);
+    }
     let workers = workers.into_iter().filter_map(|thread| thread.join().ok()).map(|worker| *worker).collect();
     // The background actor may wait for a sink or for the journal, so those go first.
     let outcome = guarded(|| Ok((Outcome::new(&hub, workers), drop(committer)).0));
@@ -69,19 +71,24 @@ fn supervise(engine: Engine, background: Option<Box<dyn Actor>>) -> Result<Outco
 fn launch<A: Actor + ?Sized + 'static>(name: String, mut actor: Box<A>, hub: &Arc<Hub>) -> Option<JoinHandle<Box<A>>> {
     let shared = Arc::clone(hub);
     let run = move || {
-        drive(&mut *actor, &shared);
+        drive(&mut *actor, &shared, || false);
         actor
     };
     spawn(name, run).map_err(|error| hub.halt(Some(error))).ok()
 }
 
-fn drive(actor: &mut (impl Actor + ?Sized), hub: &Hub) {
+/// Runs an actor until it ends or `enough` holds, and says whether it could go on.
+fn drive(actor: &mut (impl Actor + ?Sized), hub: &Hub, enough: impl Fn() -> bool) -> bool {
     loop {
         match guarded(|| actor.turn()) {
+            Ok(Turn::Worked | Turn::Idle(_)) if enough() => return true,
             Ok(Turn::Worked) => {}
             Ok(Turn::Idle(until)) => actor.signal().wait(until.map(|until| until.saturating_sub((hub.clock)()))),
-            Ok(Turn::Done) => return,
-            Err(error) => return hub.halt(Some(error)),
+            Ok(Turn::Done) => return false,
+            Err(error) => {
+                hub.halt(Some(error));
+                return false;
+            }
         }
     }
 }

@@ -49,7 +49,8 @@ impl Job {
         self.start(config)?.wait()
     }
 
-    /// Starts the job in the background. It returns when the state is restored and every source and sink is open.
+    /// Starts the job in the background. It returns when the state is restored, every source and sink is open, and
+    /// where they start is committed.
     pub fn start(self, config: Config) -> Result<Handle, Error> {
         engine::start(self.into_plan()?, config)
     }

@@ -234,7 +234,7 @@ impl Producer for SimProducer {
     fn send(&mut self, log: &[Vec<u8>], parcels: &[Parcel]) {
         self.ask(|connection| {
             connection.log.extend(log.iter().cloned());
-            connection.out.extend(parcels.iter().flat_map(|parcel| parcel.downcast_ref::<Vec<Line>>().unwrap()));
+            connection.out.extend(parcels.iter().flat_map(|parcel| parcel.downcast_ref::<Vec<Line>>().expect("lines")));
             connection.open = true;
         });
     }

@@ -121,7 +121,7 @@ impl Outside {
                 change!(account, salt, push, account.chain.or_default());
                 let line = Line { salt, digest: account.digest(), ..line };
                 cx.emit(line);
-                if line.index % 3 == 0 {
+                if line.index.is_multiple_of(3) {
                     cx.side(side, line);
                 }
                 Ok(())
@@ -155,7 +155,7 @@ impl Outside {
         let mut state = BTreeMap::new();
         outcome
             .for_each_state("accounts", |&key: &u8, account: &Account| _ = state.insert(key, account.digest()))
-            .unwrap();
+            .expect("the job has this step");
         let expected = models.iter().map(|(&key, model)| (key, model.digest())).filter(|&(_, digest)| digest != 0);
         assert_eq!(state, expected.collect(), "the last state is not the model's");
 
@@ -167,7 +167,7 @@ impl Outside {
         }
         assert_eq!(
             side.len(),
-            main.iter().filter(|line| line.index % 3 == 0).count(),
+            main.iter().filter(|line| line.index.is_multiple_of(3)).count(),
             "side lines are lost or doubled"
         );
     }

@@ -67,7 +67,7 @@ impl World {
     /// Returns how many faults there were.
     pub(super) fn run(self: Arc<Self>) -> u64 {
         let storage = self.storage(0, &Life::new(&self.dice));
-        storage.seed(Vec::new()).and_then(|()| storage.begin(Vec::new())).unwrap();
+        storage.seed(Vec::new()).and_then(|()| storage.begin(Vec::new())).expect("there are no faults yet");
         self.dice.set_odds(self.dice.pick(&[15, 50, 200, 1000]));
         let mut machines = 1;
         for _ in 0..self.dice.below(1500) {

@@ -116,6 +116,7 @@ impl TopicJournal {
 
     /// The log says which of the unsafe commits got through. The others are sent again.
     fn reconnect(&mut self) -> Result<Pipeline, Setback> {
+        self.owner.broker.prepare(false)?;
         let label = lock(&self.label).clone();
         let tenure = match self.owner.resume(&label) {
             Err(_) if lock(&self.label).commit != label.commit => Err(Setback::Passing("the log was trimmed".into())),
@@ -124,7 +125,10 @@ impl TopicJournal {
         match tenure.commit.checked_sub(self.safe).filter(|&through| through <= self.unsafe_commits.len() as u64) {
             Some(through) => self.became_safe(through as usize),
             None => {
-                return Err(astray(format!("commit {} was safe, and the log now ends at {}", self.safe, tenure.commit)));
+                return Err(astray(format!(
+                    "commit {} was safe, and the log now ends at {}",
+                    self.safe, tenure.commit
+                )));
             }
         }
         Ok(Pipeline::new(tenure.producers))
