@@ -1,0 +1,143 @@
+//! Questions to the cluster about topics and groups, each with a time limit.
+
+use std::collections::HashMap;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use futures_executor::block_on;
+use millstream::__kafka::Trouble;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::producer::Producer as _;
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::{Context, PATIENCE, Producer, Role, Settings, native, trouble};
+
+/// A broker's own default, for a topic whose settings we may not read.
+const USUAL_MESSAGE_BYTES: usize = 1_048_588;
+/// More than the framing of a batch and of one record in it.
+const FRAMING_BYTES: usize = 128;
+const STEP: Duration = Duration::from_millis(20);
+
+pub(crate) struct Admin {
+    client: AdminClient<Context>,
+    brokers: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Topic {
+    /// A topic that is deleted and made again has another.
+    pub(crate) id: String,
+    pub(crate) partitions: usize,
+}
+
+impl Admin {
+    pub(super) fn connect(settings: &Settings) -> Result<Self, Trouble> {
+        settings.check()?;
+        // An admin client does not say why it cannot connect, and a producer does.
+        let (probe, began): (Producer, _) = (settings.client(Role::Admin, &[], &[])?, Instant::now());
+        let admin = Self { client: settings.client(Role::Admin, &[], &[])?, brokers: settings.brokers.clone() };
+        while probe.client().fetch_cluster_id(STEP).is_none() {
+            probe.poll(STEP);
+            let reports = probe.context().reports();
+            if matches!(reports.error, Some(Trouble::Lasting(_))) || began.elapsed() > PATIENCE {
+                let why = reports.error.as_ref().map(Trouble::to_string).or(reports.cut_off.clone());
+                let why = why.unwrap_or_else(|| format!("no answer in {PATIENCE:?}"));
+                return Err(Trouble::Lasting(format!("cannot connect to Kafka at {}: {why}", settings.brokers)));
+            }
+        }
+        Ok(admin)
+    }
+
+    pub(crate) fn describe(&self, topic: &str) -> Result<Topic, Trouble> {
+        match native::describe(self.client.inner(), topic, PATIENCE) {
+            Ok((id, partitions)) => Ok(Topic { id, partitions }),
+            Err(Code::UnknownTopicOrPartition) => {
+                Err(Trouble::Gone(format!("Kafka at {} has no topic {topic:?}", self.brokers)))
+            }
+            Err(code) => Err(self.failed("describe", topic, code)),
+        }
+    }
+
+    /// It is empty if we may not read it.
+    pub(crate) fn config(&self, topic: &str) -> Result<HashMap<String, String>, Trouble> {
+        let (wanted, options) = ([ResourceSpecifier::Topic(topic)], options());
+        let request = self.client.describe_configs(&wanted, &options);
+        let resources = block_on(request).map_err(|error| self.failed("read the settings of", topic, code(&error)))?;
+        let entries = resources.into_iter().flatten().flat_map(|resource| resource.entries);
+        Ok(entries.filter_map(|entry| Some((entry.name, entry.value?))).collect())
+    }
+
+    /// How many bytes the key, value and headers of one record may have. The topic must exist.
+    pub(crate) fn record_limit(&self, topic: &str) -> Result<usize, Trouble> {
+        self.describe(topic)?;
+        let limit = self.config(topic)?.get("max.message.bytes").and_then(|bytes| bytes.parse().ok());
+        Ok(limit.unwrap_or(USUAL_MESSAGE_BYTES).min(999_000_000).saturating_sub(FRAMING_BYTES))
+    }
+
+    /// Says whether it was missing. It has three replicas where there are as many brokers.
+    pub(crate) fn create(&self, topic: &str, partitions: i32, config: &[(&str, &str)]) -> Result<bool, Trouble> {
+        match self.describe(topic) {
+            Err(Trouble::Gone(_)) => {}
+            found => return found.map(|_| false),
+        }
+        let failed = |code| self.failed("create", topic, code);
+        let cluster =
+            self.client.inner().fetch_metadata(Some(topic), PATIENCE).map_err(|error| failed(code(&error)))?;
+        let replicas = TopicReplication::Fixed(cluster.brokers().len().clamp(1, 3) as i32);
+        let new =
+            config.iter().fold(NewTopic::new(topic, partitions, replicas), |new, (name, value)| new.set(name, value));
+        match block_on(self.client.create_topics([&new], &options())).map_err(|error| failed(code(&error)))?.pop() {
+            Some(Err((_, code))) if code != Code::TopicAlreadyExists => return Err(failed(code)),
+            _ => {}
+        }
+        // The brokers hear of it a little after the controller.
+        let began = Instant::now();
+        loop {
+            match self.describe(topic) {
+                Err(Trouble::Gone(_)) if began.elapsed() < PATIENCE => thread::sleep(STEP),
+                found => return found.map(|_| true),
+            }
+        }
+    }
+
+    pub(crate) fn delete(&self, topic: &str) -> Result<(), Trouble> {
+        let failed = |code| self.failed("delete", topic, code);
+        match block_on(self.client.delete_topics(&[topic], &options())).map_err(|error| failed(code(&error)))?.pop() {
+            Some(Err((_, code))) if code != Code::UnknownTopicOrPartition => Err(failed(code)),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn trim(&self, topic: &str, partition: i32, before: i64) -> Result<(), Trouble> {
+        let mut offsets = TopicPartitionList::new();
+        let outcome = offsets.add_partition_offset(topic, partition, Offset::Offset(before)).and_then(|()| {
+            block_on(self.client.delete_records(&offsets, &options()))?
+                .elements()
+                .iter()
+                .try_for_each(|one| one.error())
+        });
+        outcome.map_err(|error| self.failed("delete records of", topic, code(&error)))
+    }
+
+    pub(crate) fn has_members(&self, group: &str) -> Result<bool, KafkaError> {
+        let groups = self.client.inner().fetch_group_list(Some(group), PATIENCE)?;
+        // The wrapper would make a slice of a null pointer for a group with no members.
+        Ok(groups.groups().iter().any(|group| !["Empty", "Dead", ""].contains(&group.state())))
+    }
+
+    fn failed(&self, action: &str, topic: &str, code: Code) -> Trouble {
+        trouble(Some(code), format!("cannot {action} the topic {topic:?} in Kafka at {}: {code}", self.brokers))
+    }
+}
+
+fn options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(PATIENCE)).operation_timeout(Some(PATIENCE))
+}
+
+fn code(error: &KafkaError) -> Code {
+    match error {
+        KafkaError::AdminOp(code) => *code,
+        error => error.rdkafka_error_code().unwrap_or(Code::Fail),
+    }
+}

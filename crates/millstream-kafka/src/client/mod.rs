@@ -1,0 +1,45 @@
+//! librdkafka as the rest of the crate needs it: its settings, its callbacks, and questions to the cluster.
+
+mod admin;
+mod batch;
+mod context;
+mod native;
+mod settings;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub(crate) use admin::{Admin, Topic};
+pub(crate) use batch::{Batch, Entry};
+pub(crate) use context::{Context, trouble};
+use millstream::__kafka::Trouble;
+pub(crate) use native::{commit, flush, headers};
+pub(crate) use settings::{Role, Settings};
+
+use crate::lock;
+
+/// How long one question to the cluster may take.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) type Producer = rdkafka::producer::BaseProducer<Context>;
+pub(crate) type Consumer = rdkafka::consumer::BaseConsumer<Context>;
+
+/// Settings, and the one admin client that all their users share.
+pub(crate) struct Connection {
+    pub(crate) settings: Settings,
+    admin: Mutex<Option<Arc<Admin>>>,
+}
+
+impl Connection {
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self { settings, admin: Mutex::new(None) }
+    }
+
+    /// The first call checks the properties, the address and the credentials.
+    pub(crate) fn admin(&self) -> Result<Arc<Admin>, Trouble> {
+        match &mut *lock(&self.admin) {
+            Some(admin) => Ok(Arc::clone(admin)),
+            none => Ok(Arc::clone(none.insert(Arc::new(Admin::connect(&self.settings)?)))),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Client properties: our defaults, the user's, and those that the guarantee fixes.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use millstream::__kafka::Trouble;
+use rdkafka::ClientConfig;
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::error::KafkaError;
+
+use super::Context;
+
+/// What users may not change: the name, the values that are allowed, and why.
+const FIXED: &[(&str, &[&str], &str)] = &[
+    ("acks", &["all", "-1"], "an acknowledged record could be lost"),
+    ("allow.auto.create.topics", &["false"], "a deleted topic would come back empty, unnoticed"),
+    ("auto.offset.reset", &["error"], "lost records would be skipped in silence. Choose where a source starts instead"),
+    ("bootstrap.servers", &[], "the brokers are given apart from the properties"),
+    ("delivery.report.only.error", &["true"], "the job counts on it"),
+    ("enable.auto.commit", &["false"], "the group's offsets would run ahead of the job's commits"),
+    ("enable.idempotence", &["true"], "a retry could double or reorder records"),
+    ("enable.partition.eof", &["true"], "the job could not tell where a partition ends"),
+    ("isolation.level", &["read_committed"], "the job would read records that are later aborted"),
+    ("log.connection.close", &["true"], "a lost connection would go unnoticed"),
+    ("transactional.id", &[], "the job's own ids are what fences an older process"),
+];
+
+/// librdkafka's other names for properties that we set. With both names given, either could win.
+const ALIASES: &[(&str, &str)] = &[
+    ("auto.commit.enable", "enable.auto.commit"),
+    ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
+    ("metadata.broker.list", "bootstrap.servers"),
+    ("queue.buffering.max.ms", "linger.ms"),
+    ("request.required.acks", "acks"),
+];
+
+const COMMON: &[(&str, &str)] = &[
+    ("client.id", "millstream"),
+    ("socket.nagle.disable", "true"),
+    // So that a job goes on soon after an outage, however long that was.
+    ("reconnect.backoff.ms", "20"),
+    ("reconnect.backoff.max.ms", "500"),
+    ("allow.auto.create.topics", "false"),
+];
+
+const PRODUCER: &[(&str, &str)] = &[
+    ("enable.idempotence", "true"),
+    // Java's partitioner. librdkafka's own is CRC32.
+    ("partitioner", "murmur2_random"),
+    ("delivery.report.only.error", "true"),
+    ("linger.ms", "0.05"),
+];
+
+const CONSUMER: &[(&str, &str)] = &[
+    ("isolation.level", "read_committed"),
+    ("auto.offset.reset", "error"),
+    ("enable.auto.commit", "false"),
+    ("enable.auto.offset.store", "false"),
+    ("enable.partition.eof", "true"),
+    ("check.crcs", "true"),
+    // A full queue would otherwise stop fetching for a second.
+    ("fetch.queue.backoff.ms", "2"),
+    ("fetch.error.backoff.ms", "20"),
+];
+
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    Admin,
+    Producer,
+    Consumer,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Settings {
+    pub(crate) brokers: String,
+    pub(crate) log_topic: Option<String>,
+    properties: BTreeMap<String, String>,
+}
+
+impl Settings {
+    pub(crate) fn new(brokers: String) -> Self {
+        Self { brokers, log_topic: None, properties: BTreeMap::new() }
+    }
+
+    pub(crate) fn set(&mut self, name: String, value: String) {
+        let is_known = |name: &&str| FIXED.iter().any(|fixed| fixed.0 == *name) || ALIASES.iter().any(|a| a.0 == *name);
+        let name = name.strip_prefix("topic.").filter(is_known).unwrap_or(&name);
+        let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, name)| name);
+        self.properties.insert(name.to_owned(), value);
+    }
+
+    pub(super) fn check(&self) -> Result<(), Trouble> {
+        for (name, allowed, why) in FIXED {
+            let is_allowed = |value: &String| allowed.iter().any(|allowed| allowed.eq_ignore_ascii_case(value));
+            if self.properties.get(*name).is_some_and(|value| !is_allowed(value)) {
+                let rule = allowed.first().map_or("be set".to_owned(), |value| format!("be other than {value}"));
+                return Err(Trouble::Lasting(format!("the Kafka property {name} may not {rule}: {why}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a client. The user's properties override `defaults`, and `forced` overrides those.
+    pub(crate) fn client<C: FromClientConfigAndContext<Context>>(
+        &self,
+        role: Role,
+        defaults: &[(&str, &str)],
+        forced: &[(&str, &str)],
+    ) -> Result<C, Trouble> {
+        let of_role = match role {
+            Role::Admin => &[],
+            Role::Producer => PRODUCER,
+            Role::Consumer => CONSUMER,
+        };
+        let users = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let mut config = ClientConfig::new();
+        for (name, value) in [COMMON, of_role, defaults].concat().into_iter().chain(users).chain(forced.to_vec()) {
+            config.set(name, value);
+        }
+        // A lost connection is reported only as a log line of this level.
+        let level = if self.properties.contains_key("debug") { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Info };
+        config.set("bootstrap.servers", &self.brokers).set_log_level(level);
+        config.create_with_context(Context::default()).map_err(|error| {
+            Trouble::Lasting(match error {
+                // The error's own text has the value, which may be a password under a mistyped name.
+                KafkaError::ClientConfig(_, why, name, _) => format!("the Kafka property {name:?} is refused: {why}"),
+                error => format!("cannot make a Kafka client: {error}"),
+            })
+        })
+    }
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kafka at {}", self.brokers)?;
+        self.log_topic.iter().try_for_each(|topic| write!(f, " with the log topic {topic}"))?;
+        if !self.properties.is_empty() {
+            write!(f, " with {:?} set", Vec::from_iter(self.properties.keys()))?;
+        }
+        Ok(())
+    }
+}

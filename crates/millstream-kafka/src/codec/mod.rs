@@ -1,0 +1,93 @@
+//! How a record's key and value become events, and back.
+//!
+//! | Codec | Reads | Writes |
+//! |---|---|---|
+//! | [`Bytes`] | `Vec<u8>` | whatever is `AsRef<[u8]>` |
+//! | [`Text`] | `String`, from UTF-8 | whatever is `AsRef<str>` |
+//! | [`json`] | any `Deserialize` type | any `Serialize` type |
+//! | [`protobuf`] | a [`Proto`] of a `prost` message | the message, or a [`Proto`] of it |
+//! | [`optional`] | `None` for a tombstone or a missing key | the same |
+//! | [`Ignore`] | `()`, from anything | null |
+//! | [`decode_with`], [`encode_with`] | by a function | by a function |
+
+mod basic;
+mod protobuf;
+
+use std::task::Waker;
+
+pub use basic::{Bytes, Ignore, Json, Optional, Text, decode_with, encode_with, json, optional};
+use millstream::BoxError;
+pub use protobuf::{Proto, Protobuf, protobuf};
+
+/// Reads a key or a value.
+pub trait Decode: Send + 'static {
+    /// What it reads.
+    type Value: Send + 'static;
+
+    /// An error makes the record a dead letter, and the source goes on.
+    fn decode(&mut self, field: Field<'_>) -> Result<Self::Value, BoxError>;
+
+    /// Whether it could decode `field` now. One that must first fetch a schema says no, and wakes `waker` when it has
+    /// it. The record's partition waits meanwhile, and other partitions and commits go on.
+    fn is_ready(&mut self, field: Field<'_>, waker: &Waker) -> bool {
+        let _ = (field, waker);
+        true
+    }
+}
+
+/// Writes a key or a value.
+pub trait Encode<T: ?Sized>: Send + 'static {
+    /// Appends `value` to `out`, and leaves what is there alone. An error stops the job.
+    fn encode(&mut self, value: &T, out: &mut Vec<u8>) -> Result<(), BoxError>;
+
+    /// Whether `value` is written as null, in which case it is not encoded. A null value is a tombstone.
+    fn is_null(&self, value: &T) -> bool {
+        let _ = value;
+        false
+    }
+}
+
+/// The key or the value of a record, as it was read.
+#[derive(Clone, Copy, Debug)]
+pub struct Field<'a> {
+    topic: &'a str,
+    is_key: bool,
+    bytes: Option<&'a [u8]>,
+}
+
+impl<'a> Field<'a> {
+    /// The key of a record of `topic`.
+    pub fn key(topic: &'a str, bytes: Option<&'a [u8]>) -> Self {
+        Self { topic, is_key: true, bytes }
+    }
+
+    /// The value of a record of `topic`.
+    pub fn value(topic: &'a str, bytes: Option<&'a [u8]>) -> Self {
+        Self { topic, is_key: false, bytes }
+    }
+
+    /// The bytes, or an error that says that there are none.
+    pub fn bytes(&self) -> Result<&'a [u8], BoxError> {
+        let absent = if self.is_key { "the record has no key" } else { "the record is a tombstone, with no value" };
+        self.bytes.ok_or_else(|| absent.into())
+    }
+
+    /// Whether it is a missing key, or the value of a tombstone.
+    pub fn is_null(&self) -> bool {
+        self.bytes.is_none()
+    }
+
+    /// Whether it is the key.
+    pub fn is_key(&self) -> bool {
+        self.is_key
+    }
+
+    /// The record's topic.
+    pub fn topic(&self) -> &'a str {
+        self.topic
+    }
+
+    fn is_not(&self, what: &str, why: impl std::fmt::Display) -> BoxError {
+        format!("the {} is not {what}: {why}", if self.is_key { "key" } else { "value" }).into()
+    }
+}

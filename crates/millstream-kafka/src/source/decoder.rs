@@ -1,0 +1,105 @@
+//! One record as one event, or as a dead letter.
+
+use std::task::Waker;
+
+use millstream::connect::Intake;
+use rdkafka::Message;
+use rdkafka::message::BorrowedMessage;
+
+use crate::client;
+use crate::codec::{Decode, Field};
+use crate::record::{Header, Record};
+
+/// A record as it was fetched.
+#[derive(Clone, Copy)]
+pub(super) struct Raw<'a> {
+    pub(super) topic: &'a str,
+    pub(super) partition: i32,
+    pub(super) offset: i64,
+    pub(super) key: Option<&'a [u8]>,
+    pub(super) value: Option<&'a [u8]>,
+    rest: Rest<'a>,
+}
+
+/// Where the timestamp and the headers are. Most sources never ask for them.
+#[derive(Clone, Copy)]
+enum Rest<'a> {
+    Fetched(&'a BorrowedMessage<'a>),
+    Held(&'a Held),
+}
+
+/// A record that waits for its codec.
+pub(super) struct Held {
+    offset: i64,
+    key: Option<Vec<u8>>,
+    value: Option<Vec<u8>>,
+    timestamp_ms: Option<i64>,
+    headers: Vec<Header>,
+}
+
+impl<'a> Raw<'a> {
+    pub(super) fn fetched(topic: &'a str, message: &'a BorrowedMessage<'a>) -> Self {
+        let (partition, offset) = (message.partition(), message.offset());
+        Self { topic, partition, offset, key: message.key(), value: message.payload(), rest: Rest::Fetched(message) }
+    }
+
+    pub(super) fn held(topic: &'a str, partition: i32, held: &'a Held) -> Self {
+        let (key, value) = (held.key.as_deref(), held.value.as_deref());
+        Self { topic, partition, offset: held.offset, key, value, rest: Rest::Held(held) }
+    }
+
+    pub(super) fn hold(self) -> Held {
+        let ((timestamp_ms, headers), [key, value]) =
+            (self.rest(), [self.key, self.value].map(|bytes| bytes.map(Vec::from)));
+        Held { offset: self.offset, key, value, timestamp_ms, headers }
+    }
+
+    fn rest(self) -> (Option<i64>, Vec<Header>) {
+        match self.rest {
+            Rest::Fetched(message) => (message.timestamp().to_millis(), client::headers(message)),
+            Rest::Held(held) => (held.timestamp_ms, held.headers.clone()),
+        }
+    }
+}
+
+pub(super) trait Decoder<T>: Send {
+    /// Gives `raw` to the job, unless a codec is not ready for it.
+    fn take(&mut self, raw: Raw<'_>, intake: &mut Intake<T>, waker: &Waker) -> bool;
+}
+
+pub(super) struct Values<V>(pub(super) V);
+
+impl<V: Decode> Decoder<V::Value> for Values<V> {
+    fn take(&mut self, raw: Raw<'_>, intake: &mut Intake<V::Value>, waker: &Waker) -> bool {
+        let value = Field::value(raw.topic, raw.value);
+        if !self.0.is_ready(value, waker) {
+            return false;
+        }
+        match self.0.decode(value) {
+            Ok(event) => intake.push(raw.offset as u64, event),
+            Err(cause) => intake.reject(raw.offset as u64, raw.value.unwrap_or_default(), cause),
+        }
+        true
+    }
+}
+
+pub(super) struct Records<K, V>(pub(super) K, pub(super) V);
+
+impl<K: Decode, V: Decode> Decoder<Record<K::Value, V::Value>> for Records<K, V> {
+    fn take(&mut self, raw: Raw<'_>, intake: &mut Intake<Record<K::Value, V::Value>>, waker: &Waker) -> bool {
+        let (key, value) = (Field::key(raw.topic, raw.key), Field::value(raw.topic, raw.value));
+        if !self.0.is_ready(key, waker) || !self.1.is_ready(value, waker) {
+            return false;
+        }
+        match self.0.decode(key).and_then(|key| Ok(Record::new(key, self.1.decode(value)?))) {
+            Ok(record) => {
+                let (timestamp_ms, headers) = raw.rest();
+                let record = record.read_at(raw.topic, raw.partition, raw.offset, timestamp_ms);
+                intake.push(raw.offset as u64, headers.into_iter().fold(record, Record::with_header));
+            }
+            // The value is the part worth keeping, whichever failed. A tombstone has only its key.
+            Err(cause) => intake.reject(raw.offset as u64, raw.value.or(raw.key).unwrap_or_default(), cause),
+        }
+        true
+    }
+}

@@ -1,0 +1,159 @@
+//! Where a source is, where it first starts, and whether the topics still hold that place.
+
+use std::collections::BTreeMap;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use millstream::BoxError;
+use rdkafka::consumer::Consumer as _;
+use rdkafka::{Offset, TopicPartitionList};
+use serde::{Deserialize, Serialize};
+
+use crate::client::{Consumer, PATIENCE, Role, Settings, Topic};
+
+/// What a user can do when the stored position is no longer in the topic.
+pub(super) const CHOICES: &str = "Restore the topic, or accept the gap: drop this source's state at one start, and it \
+                                  begins where a first start would";
+
+/// Where a source begins in a topic that it has never read. That place is committed before anything is read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Start {
+    /// At the oldest record.
+    Earliest,
+    /// After the newest committed record.
+    Latest,
+    /// At each partition's first record with this timestamp or a later one.
+    Time(SystemTime),
+    /// At these offsets, by topic and partition. Every partition needs one.
+    Offsets(BTreeMap<(String, i32), i64>),
+    /// Where this consumer group stopped, as after a move from Flink or Kafka Streams. A partition that the group has
+    /// no offset for begins at its oldest record, but it must have some.
+    Group(String),
+}
+
+/// How far a [`KafkaSource`](super::KafkaSource) has read. [`Outcome::position`](millstream::Outcome::position) gives it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    pub(super) topics: BTreeMap<String, Place>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Place {
+    pub(super) id: String,
+    /// The next offset to read, by partition.
+    pub(super) offsets: Vec<i64>,
+}
+
+impl Position {
+    /// The next offset that it would read.
+    pub fn offset(&self, topic: &str, partition: i32) -> Option<i64> {
+        self.topics.get(topic)?.offsets.get(usize::try_from(partition).ok()?).copied()
+    }
+}
+
+pub(super) fn made_again(topic: &str) -> String {
+    format!("the topic {topic:?} was deleted and made again, so the job's offsets mean nothing in it. {CHOICES}")
+}
+
+/// One topic as it is at a start.
+pub(super) struct Survey<'a> {
+    consumer: &'a Consumer,
+    name: &'a str,
+    topic: &'a Topic,
+    oldest: Vec<i64>,
+    /// The offset after the committed records.
+    pub(super) ends: Vec<i64>,
+}
+
+impl<'a> Survey<'a> {
+    pub(super) fn take(consumer: &'a Consumer, name: &'a str, topic: &'a Topic) -> Result<Self, BoxError> {
+        let mut survey = Self { consumer, name, topic, oldest: Vec::new(), ends: Vec::new() };
+        let all = |found: Vec<Option<i64>>| found.into_iter().collect::<Option<_>>().ok_or("the broker gave no offset");
+        (survey.oldest, survey.ends) =
+            (all(survey.offsets_at(Offset::Beginning)?)?, all(survey.offsets_at(Offset::End)?)?);
+        Ok(survey)
+    }
+
+    /// Where to go on: from `stored`, or else from `start`.
+    pub(super) fn place(&self, stored: Option<Place>, start: &Start, settings: &Settings) -> Result<Place, BoxError> {
+        let (name, resumed) = (self.name, stored.is_some());
+        let mut offsets = match stored {
+            Some(place) if place.id != self.topic.id => return Err(made_again(name).into()),
+            Some(place) => place.offsets,
+            None => self.first(start, settings)?,
+        };
+        offsets.resize(offsets.len().max(self.topic.partitions), 0);
+        for (partition, ((&next, &oldest), &end)) in offsets.iter().zip(&self.oldest).zip(&self.ends).enumerate() {
+            let place = format!("partition {partition} of {name:?}");
+            let why = match resumed {
+                _ if (oldest..=end).contains(&next) => continue,
+                false => format!("cannot start at offset {next} of {place}, which runs from {oldest} to {end}"),
+                true if next < oldest => format!(
+                    "retention has passed the job's position: offsets {next} to {} of {place} were deleted unread. {CHOICES}",
+                    oldest - 1
+                ),
+                true => format!("the job has read {place} up to offset {next}, and it now ends at {end}. {CHOICES}"),
+            };
+            return Err(why.into());
+        }
+        Ok(Place { id: self.topic.id.clone(), offsets })
+    }
+
+    fn first(&self, start: &Start, settings: &Settings) -> Result<Vec<i64>, BoxError> {
+        let name = self.name;
+        let or =
+            |found: Vec<Option<i64>>, others: &[i64]| found.iter().zip(others).map(|(a, b)| a.unwrap_or(*b)).collect();
+        match start {
+            Start::Earliest => Ok(self.oldest.clone()),
+            Start::Latest => Ok(self.ends.clone()),
+            Start::Time(time) => {
+                let millis = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis().try_into()?;
+                let found: Vec<i64> = or(self.offsets_at(Offset::Offset(millis))?, &self.ends);
+                Ok(found.iter().zip(&self.ends).map(|(&found, &end)| found.min(end)).collect())
+            }
+            Start::Offsets(given) => (0..self.topic.partitions as i32)
+                .map(|partition| {
+                    let offset = given.get(&(name.to_owned(), partition)).copied();
+                    offset.ok_or_else(|| format!("no start is given for partition {partition} of {name:?}").into())
+                })
+                .collect(),
+            Start::Group(group) => {
+                let member: Consumer = settings.client(Role::Consumer, &[], &[("group.id", group)])?;
+                let found = member.committed_offsets(self.list(Offset::Invalid)?, 2 * PATIENCE).and_then(numbers);
+                let found =
+                    found.map_err(|error| format!("cannot read the offsets of the group {group:?}: {error}"))?;
+                if found.iter().all(Option::is_none) {
+                    return Err(format!("the group {group:?} has no offsets for the topic {name:?}").into());
+                }
+                Ok(or(found, &self.oldest))
+            }
+        }
+    }
+
+    /// `time` is milliseconds, or the beginning or the end. A leader that was only just elected refuses at first.
+    fn offsets_at(&self, time: Offset) -> Result<Vec<Option<i64>>, BoxError> {
+        let began = std::time::Instant::now();
+        loop {
+            match self.consumer.offsets_for_times(self.list(time)?, PATIENCE).and_then(numbers) {
+                Err(_) if began.elapsed() < PATIENCE => std::thread::sleep(PATIENCE / 100),
+                found => {
+                    return Ok(found.map_err(|error| format!("cannot list the offsets of {:?}: {error}", self.name))?);
+                }
+            }
+        }
+    }
+
+    fn list(&self, offset: Offset) -> Result<TopicPartitionList, BoxError> {
+        let mut list = TopicPartitionList::new();
+        (0..self.topic.partitions as i32)
+            .try_for_each(|partition| list.add_partition_offset(self.name, partition, offset))?;
+        Ok(list)
+    }
+}
+
+/// The offsets of one topic's partitions, in their order.
+fn numbers(list: TopicPartitionList) -> rdkafka::error::KafkaResult<Vec<Option<i64>>> {
+    let mut partitions = list.elements();
+    partitions.sort_by_key(|partition| partition.partition());
+    partitions.iter().map(|one| one.error().map(|()| one.offset().to_raw().filter(|&offset| offset >= 0))).collect()
+}

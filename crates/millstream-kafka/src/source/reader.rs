@@ -1,0 +1,246 @@
+//! An open source: a queue for each partition, which the worker itself empties.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Wake, Waker};
+use std::time::Duration;
+
+use millstream::BoxError;
+use millstream::connect::{Intake, SourceContext, SourceStatus};
+use rdkafka::consumer::Consumer as _;
+use rdkafka::consumer::base_consumer::PartitionQueue;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::SourceBuilder;
+use super::decoder::{Decoder, Held, Raw};
+use super::position::{CHOICES, Position, Survey};
+use super::watcher::Watcher;
+use crate::client::{Consumer, Context, Role};
+
+/// What all partitions together fetch at a time. About as much again waits in their queues.
+const FETCH_BYTES: usize = 8 << 20;
+
+pub(super) struct Reader {
+    partitions: Vec<Partition>,
+    /// The partition that was read last.
+    turn: usize,
+    /// The partition that the intake takes records to be from.
+    named: Option<usize>,
+    position: Position,
+    waker: Waker,
+    pub(super) watcher: Watcher,
+    consumer: Arc<Consumer>,
+}
+
+struct Partition {
+    topic: String,
+    number: i32,
+    /// How origins name it.
+    place: String,
+    queue: PartitionQueue<Context>,
+    bell: Arc<Bell>,
+    waker: Waker,
+    held: Option<Held>,
+    next: i64,
+    /// Where a bounded read ends.
+    end: Option<i64>,
+}
+
+/// Says that one partition may have something, and wakes the worker.
+struct Bell {
+    rung: AtomicBool,
+    source: Waker,
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.rung.store(true, Ordering::Release);
+        self.source.wake_by_ref();
+    }
+}
+
+impl Reader {
+    pub(super) fn open(
+        plan: &SourceBuilder,
+        mut position: Position,
+        context: &SourceContext,
+    ) -> Result<Self, BoxError> {
+        let (admin, settings) = (plan.connection.admin()?, &plan.connection.settings);
+        let topics = plan.topics.iter().map(|name| Ok((name.clone(), admin.describe(name)?)));
+        let topics = topics.collect::<Result<Vec<_>, BoxError>>()?;
+        let partitions: usize = topics.iter().map(|(_, topic)| topic.partitions).sum();
+        // The bounds on a queue hold for each partition.
+        let share = (FETCH_BYTES / partitions.max(1)).clamp(64 << 10, 1 << 20);
+        let [group, fetch, kib, records] = [
+            format!("millstream-{}", context.job()),
+            share.to_string(),
+            (share >> 9).to_string(),
+            (share >> 5).to_string(),
+        ];
+        let defaults = [
+            ("group.id", &*group),
+            ("max.partition.fetch.bytes", &fetch),
+            ("fetch.max.bytes", &FETCH_BYTES.to_string()),
+            ("queued.max.messages.kbytes", &kib),
+            ("queued.min.messages", &records),
+            // A fetch leaves out a partition whose queue is full, and that one then waits while the others have nothing.
+            ("fetch.wait.max.ms", if partitions > 1 { "50" } else { "500" }),
+        ];
+        let consumer: Arc<Consumer> = Arc::new(settings.client(Role::Consumer, &defaults, &[])?);
+        let mut starts = Vec::new();
+        for (name, topic) in &topics {
+            let survey = Survey::take(&consumer, name, topic)?;
+            let place = survey.place(position.topics.remove(name), &plan.start, settings)?;
+            let ends = survey.ends.iter().map(|&end| Some(end).filter(|_| plan.until_end));
+            starts.extend(
+                (0..).zip(place.offsets.clone()).zip(ends).map(|((number, next), end)| (name, number, next, end)),
+            );
+            position.topics.insert(name.clone(), place);
+        }
+        let waker = context.waker().clone();
+        let watcher = Watcher::start(Arc::clone(&consumer), admin, topics.clone(), !plan.until_end, waker.clone())?;
+        let mut reader = Self { partitions: Vec::new(), turn: 0, named: None, position, waker, watcher, consumer };
+        starts.into_iter().try_for_each(|(topic, number, next, end)| reader.add(topic, number, next, end))?;
+        Ok(reader)
+    }
+
+    fn add(&mut self, topic: &str, number: i32, next: i64, end: Option<i64>) -> Result<(), BoxError> {
+        let bell = Arc::new(Bell { rung: AtomicBool::new(true), source: self.waker.clone() });
+        // Split before it is assigned, so that no record reaches the common queue.
+        let mut queue = self.consumer.split_partition_queue(topic, number).ok_or("cannot make a partition's queue")?;
+        let (waker, ring) = (Waker::from(Arc::clone(&bell)), Arc::clone(&bell));
+        queue.set_nonempty_callback(move || ring.wake_by_ref());
+        let (topic, place) = (topic.to_owned(), format!("{topic} partition {number}"));
+        let partition = Partition { topic, number, place, queue, bell, waker, held: None, next, end };
+        if !partition.is_done() {
+            let mut list = TopicPartitionList::new();
+            list.add_partition_offset(&partition.topic, number, Offset::Offset(next))?;
+            self.consumer.incremental_assign(&list)?;
+        }
+        self.partitions.push(partition);
+        Ok(())
+    }
+
+    pub(super) fn read<T>(
+        &mut self,
+        decoder: &mut dyn Decoder<T>,
+        intake: &mut Intake<T>,
+    ) -> Result<SourceStatus, BoxError> {
+        for (topic, number) in self.watcher.news()? {
+            if !self.partitions.iter().any(|known| (&known.topic, known.number) == (&topic, number)) {
+                self.add(&topic, number, 0, None)?;
+            }
+        }
+        let (count, mut at_end) = (self.partitions.len(), Vec::new());
+        for _ in 0..count {
+            let index = (self.turn + 1) % count;
+            let partition = &mut self.partitions[index];
+            if intake.room() == 0 {
+                break;
+            }
+            if !partition.is_done() && partition.bell.rung.swap(false, Ordering::AcqRel) {
+                if self.named.replace(index) != Some(index) {
+                    intake.set_place(&partition.place, "offset");
+                }
+                at_end.extend(partition.read(decoder, intake)?.then_some(index));
+            }
+            self.turn = index;
+        }
+        self.pass_markers(&at_end)?;
+        Ok(match intake.room() {
+            _ if self.partitions.iter().all(Partition::is_done) => SourceStatus::Ended,
+            0 => SourceStatus::More,
+            _ => SourceStatus::Idle,
+        })
+    }
+
+    /// Moves these partitions past the markers and aborted records at their ends. Else they would seem to lag for
+    /// ever, and retention could pass a position that has missed nothing.
+    fn pass_markers(&mut self, at_end: &[usize]) -> Result<(), BoxError> {
+        let Some(consumed) = (!at_end.is_empty()).then(|| self.consumer.position()).transpose()? else { return Ok(()) };
+        for &index in at_end {
+            let Partition { topic, number, next, .. } = &mut self.partitions[index];
+            *next =
+                (*next).max(consumed.find_partition(topic, *number).and_then(|at| at.offset().to_raw()).unwrap_or(0));
+        }
+        Ok(())
+    }
+
+    pub(super) fn position(&mut self) -> Position {
+        for Partition { topic, number, next, .. } in &self.partitions {
+            let offsets = &mut self.position.topics.get_mut(topic).expect("each topic has a place").offsets;
+            offsets.resize(offsets.len().max(*number as usize + 1), 0);
+            offsets[*number as usize] = *next;
+        }
+        self.position.clone()
+    }
+}
+
+impl Partition {
+    fn is_done(&self) -> bool {
+        self.end.is_some_and(|end| self.next >= end)
+    }
+
+    /// Says whether it has come to the partition's present end, and an unbounded read has nothing in hand.
+    fn read<T>(&mut self, decoder: &mut dyn Decoder<T>, intake: &mut Intake<T>) -> Result<bool, BoxError> {
+        if let Some(held) = &self.held {
+            let raw = Raw::held(&self.topic, self.number, held);
+            if !decoder.take(raw, intake, &self.waker) {
+                return Ok(false);
+            }
+            (self.next, self.held) = (raw.offset + 1, None);
+        }
+        let mut at_end = false;
+        while intake.room() > 0 && !self.is_done() {
+            match self.queue.poll(Duration::ZERO) {
+                None => return Ok(at_end),
+                Some(Ok(message)) => match Raw::fetched(&self.topic, &message) {
+                    Raw { offset, .. } if let Some(end) = self.end.filter(|&end| offset >= end) => self.next = end,
+                    Raw { offset, .. } if offset < self.next => return Err(self.gone("went back").into()),
+                    raw if decoder.take(raw, intake, &self.waker) => self.next = raw.offset + 1,
+                    raw => {
+                        self.held = Some(raw.hold());
+                        return Ok(false);
+                    }
+                },
+                Some(Err(KafkaError::PartitionEOF(_))) => {
+                    (self.next, at_end) = (self.end.unwrap_or(self.next), self.end.is_none());
+                }
+                Some(Err(error)) => self.fail(&error)?,
+            }
+        }
+        self.bell.rung.store(true, Ordering::Release);
+        Ok(at_end)
+    }
+
+    /// librdkafka skips a batch that it cannot read, so only errors that are known to lose nothing are let pass.
+    fn fail(&self, error: &KafkaError) -> Result<(), String> {
+        match error.rdkafka_error_code() {
+            Some(Code::AutoOffsetReset | Code::LogTruncation) => {
+                Err(self.gone("was cut, or retention has passed the job"))
+            }
+            // The watcher finds out whether the topic is really gone.
+            Some(
+                Code::UnknownTopic
+                | Code::UnknownPartition
+                | Code::UnknownTopicOrPartition
+                | Code::UnknownTopicId
+                | Code::BrokerTransportFailure
+                | Code::OperationTimedOut
+                | Code::RequestTimedOut
+                | Code::LeaderNotAvailable
+                | Code::NotLeaderForPartition,
+            ) => Ok(()),
+            _ => Err(format!("cannot read {} at offset {}: {error}", self.place, self.next)),
+        }
+    }
+
+    fn gone(&self, what: &str) -> String {
+        format!("{} {what}: it no longer goes on at offset {}. {CHOICES}", self.place, self.next)
+    }
+}

@@ -1,0 +1,167 @@
+//! A source's slow work, on a thread of its own: watching its topics, publishing offsets, and reporting an outage.
+
+use std::mem;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use millstream::__kafka::Trouble;
+use millstream::BoxError;
+use rdkafka::consumer::{CommitMode, Consumer as _};
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::position::{CHOICES, Position, made_again};
+use crate::client::{Admin, Consumer, Topic};
+use crate::lock;
+
+const INTERVAL: Duration = Duration::from_secs(1);
+/// A broker that has only just started may not know a topic yet, so it must be missing this many times in a row.
+const MISSES: u32 = 3;
+
+pub(super) struct Watcher {
+    board: Arc<Mutex<Board>>,
+    stop: mpsc::Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+/// What the worker and the thread leave for each other.
+#[derive(Default)]
+struct Board {
+    committed: Option<Position>,
+    added: Vec<(String, i32)>,
+    failure: Option<String>,
+}
+
+struct Watch {
+    consumer: Arc<Consumer>,
+    admin: Arc<Admin>,
+    /// Each with how often in a row it was missing.
+    topics: Vec<(String, Topic, u32)>,
+    adds_partitions: bool,
+    board: Arc<Mutex<Board>>,
+    waker: Waker,
+    /// The last position that the group has taken.
+    published: Option<Position>,
+    /// How many rounds in a row Kafka has not answered, and whether a refusal of offsets was logged.
+    silent: u32,
+    refused: bool,
+}
+
+impl Watcher {
+    pub(super) fn start(
+        consumer: Arc<Consumer>,
+        admin: Arc<Admin>,
+        topics: Vec<(String, Topic)>,
+        adds_partitions: bool,
+        waker: Waker,
+    ) -> Result<Self, BoxError> {
+        let (board, (stop, stopped)) = (Arc::default(), mpsc::channel());
+        let topics = topics.into_iter().map(|(name, topic)| (name, topic, 0)).collect();
+        let (published, silent, refused) = Default::default();
+        let mut watch = Watch {
+            consumer,
+            admin,
+            topics,
+            adds_partitions,
+            board: Arc::clone(&board),
+            waker,
+            published,
+            silent,
+            refused,
+        };
+        let thread = thread::Builder::new().name("millstream-watch".into()).spawn(move || {
+            while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                watch.round();
+            }
+            watch.publish();
+        })?;
+        Ok(Self { board, stop, thread: Some(thread) })
+    }
+
+    pub(super) fn publish(&self, position: Position) {
+        lock(&self.board).committed = Some(position);
+    }
+
+    /// The partitions that were added since the last call, or why the source must stop.
+    pub(super) fn news(&self) -> Result<Vec<(String, i32)>, String> {
+        let mut board = lock(&self.board);
+        board.failure.take().map_or(Ok(mem::take(&mut board.added)), Err)
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        let _ = self.stop.send(());
+        drop(self.thread.take().map(JoinHandle::join));
+    }
+}
+
+impl Watch {
+    fn round(&mut self) {
+        // This serves the client's callbacks. Records go to their partitions' queues, never to this one.
+        while self.consumer.poll(Duration::from_millis(1)).is_some() {}
+        let cause = self.consumer.context().reports().error.take();
+        match (0..self.topics.len()).try_for_each(|index| self.look_at(index)) {
+            Ok(()) if mem::take(&mut self.silent) > 0 => tracing::warn!("Kafka answers again, and the source reads on"),
+            Ok(()) => self.publish(),
+            Err(Trouble::Passing(why)) => {
+                if self.silent.is_multiple_of(3) {
+                    tracing::warn!("the source is waiting for Kafka: {}", cause.map_or(why, |cause| cause.to_string()));
+                }
+                self.silent += 1;
+            }
+            Err(lasting) => {
+                lock(&self.board).failure = Some(lasting.to_string());
+                self.waker.wake_by_ref();
+            }
+        }
+    }
+
+    fn look_at(&mut self, index: usize) -> Result<(), Trouble> {
+        let (name, known, misses) = &mut self.topics[index];
+        let now = match self.admin.describe(name) {
+            Err(Trouble::Gone(_)) => {
+                *misses += 1;
+                let deleted = Trouble::Gone(format!("the topic {name:?} was deleted. {CHOICES}"));
+                return if *misses < MISSES { Ok(()) } else { Err(deleted) };
+            }
+            found => found?,
+        };
+        *misses = 0;
+        if now.id != known.id {
+            return Err(Trouble::Gone(made_again(name)));
+        }
+        if self.adds_partitions && now.partitions > known.partitions {
+            // Or the consumer would hear of them only at its own refresh, in minutes.
+            let _ = self.consumer.fetch_metadata(Some(name), crate::client::PATIENCE);
+            lock(&self.board).added.extend((known.partitions..now.partitions).map(|new| (name.clone(), new as i32)));
+            known.partitions = now.partitions;
+            self.waker.wake_by_ref();
+        }
+        Ok(())
+    }
+
+    /// Nothing depends on it, so a failure is only logged, once.
+    fn publish(&mut self) {
+        if let Some(why) = self.consumer.context().reports().uncommitted.take() {
+            self.published = None;
+            if !mem::replace(&mut self.refused, true) {
+                tracing::warn!("cannot publish the group's offsets, so lag tools may be wrong: {why}");
+            }
+        }
+        let position = lock(&self.board).committed.clone();
+        if position == self.published || self.silent > 0 {
+            return;
+        }
+        let mut offsets = TopicPartitionList::new();
+        for (name, ..) in &self.topics {
+            let place = position.as_ref().and_then(|position| position.topics.get(name));
+            for (partition, &next) in (0..).zip(place.iter().flat_map(|place| &place.offsets)) {
+                let _ = offsets.add_partition_offset(name, partition, Offset::Offset(next));
+            }
+        }
+        self.published = position.filter(|_| self.consumer.commit(&offsets, CommitMode::Async).is_ok());
+    }
+}
