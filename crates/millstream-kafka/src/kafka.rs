@@ -50,6 +50,11 @@ impl Kafka {
         Self::with(settings)
     }
 
+    /// Checks the names and values of the properties, as a start would, without connecting. An error shows no value.
+    pub fn check_properties(&self) -> Result<(), BoxError> {
+        Ok(self.0.settings.check()?)
+    }
+
     /// Begins a source that reads `topic`.
     pub fn source(&self, topic: impl Into<String>) -> SourceBuilder {
         SourceBuilder::new(Arc::clone(&self.0), topic.into())

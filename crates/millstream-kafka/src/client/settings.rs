@@ -7,6 +7,7 @@ use millstream::__kafka::Trouble;
 use rdkafka::ClientConfig;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaConfRes;
 
 use super::Context;
 
@@ -89,13 +90,22 @@ impl Settings {
         self.properties.insert(name.to_owned(), value);
     }
 
-    pub(super) fn check(&self) -> Result<(), Trouble> {
+    pub(crate) fn check(&self) -> Result<(), Trouble> {
         for (name, allowed, why) in FIXED {
             let is_allowed = |value: &String| allowed.iter().any(|allowed| allowed.eq_ignore_ascii_case(value));
             if self.properties.get(*name).is_some_and(|value| !is_allowed(value)) {
                 let rule = allowed.first().map_or("be set".to_owned(), |value| format!("be other than {value}"));
                 return Err(Trouble::Lasting(format!("the Kafka property {name} may not {rule}: {why}")));
             }
+        }
+        for (name, value) in &self.properties {
+            // librdkafka's own words quote the value.
+            let why = match ClientConfig::new().set(name, value).create_native_config() {
+                Ok(_) => continue,
+                Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => "has no such property",
+                Err(_) => "does not take its value",
+            };
+            return Err(Trouble::Lasting(format!("the Kafka property {name:?} is refused: librdkafka {why}")));
         }
         Ok(())
     }
