@@ -3,11 +3,13 @@
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use anyhow::anyhow;
 use clap::Subcommand;
 use indicatif::{HumanBytes, HumanCount};
 use millstream::stored::{self, StoredState};
 
 use crate::support::console::say;
+use crate::support::kafka::{Brokers, KafkaConfig, needs_cluster};
 use crate::support::paths::Files;
 
 #[derive(Subcommand)]
@@ -18,32 +20,34 @@ Examples:
   See what a job keeps, and then one step's part of it:
     millstream state list ./state
     millstream state dump ./state --only accounts
+  The same, for a job that keeps its log in Kafka:
+    millstream state list ./state --kafka localhost:9092
   Back a job up, and make a new state folder from the backup:
     millstream state export ./state monday.savepoint
     millstream state import monday.savepoint ./restored")]
 pub(crate) enum Command {
     /// Show the job's name, its last commit, and how much each source, step and sink keeps
     List {
-        /// The job's state folder
-        dir: PathBuf,
+        #[command(flatten)]
+        folder: Folder,
     },
     /// Print the state as JSON Lines
     Dump {
-        /// The job's state folder
-        dir: PathBuf,
+        #[command(flatten)]
+        folder: Folder,
         /// Only this source, step or sink, as `state list` names it
         #[arg(long, value_name = "NAME")]
         only: Option<String>,
     },
     /// Read all of the log and the store and check them; exits with 1 if anything is damaged
     Verify {
-        /// The job's state folder
-        dir: PathBuf,
+        #[command(flatten)]
+        folder: Folder,
     },
     /// Write the last commit as a savepoint: one file, for a backup, an upgrade or a move
     Export {
-        /// The job's state folder
-        dir: PathBuf,
+        #[command(flatten)]
+        folder: Folder,
         /// The file to write
         savepoint: PathBuf,
     },
@@ -56,14 +60,38 @@ pub(crate) enum Command {
     },
 }
 
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("configured").arg("kafka_config").requires("kafka"))]
+pub(crate) struct Folder {
+    /// The job's state folder
+    dir: PathBuf,
+    /// The brokers, if the job keeps its log in Kafka
+    #[arg(long, value_name = "HOST:PORT")]
+    kafka: Option<Brokers>,
+    #[command(flatten)]
+    config: KafkaConfig,
+}
+
+impl Folder {
+    fn open(&self) -> anyhow::Result<StoredState> {
+        match &self.kafka {
+            Some(brokers) => Ok(self.config.load()?.at(brokers).stored_state(&self.dir)?),
+            None => StoredState::open(&self.dir).map_err(|error| match needs_cluster(&error) {
+                true => anyhow!("{error} (name it with --kafka HOST:PORT)"),
+                false => error.into(),
+            }),
+        }
+    }
+}
+
 impl Command {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let mut out = BufWriter::new(io::stdout().lock());
         match self {
-            Self::List { dir } => list(&StoredState::open(dir)?, &mut out)?,
-            Self::Dump { dir, only } => StoredState::open(dir)?.dump(only.as_deref(), &mut out)?,
-            Self::Verify { dir } => writeln!(out, "{}", StoredState::open(dir)?.verify()?)?,
-            Self::Export { dir, savepoint } => export(&dir, &savepoint)?,
+            Self::List { folder } => list(&folder.open()?, &mut out)?,
+            Self::Dump { folder, only } => folder.open()?.dump(only.as_deref(), &mut out)?,
+            Self::Verify { folder } => writeln!(out, "{}", folder.open()?.verify()?)?,
+            Self::Export { folder, savepoint } => export(&folder, &savepoint)?,
             Self::Import { savepoint, dir } => {
                 stored::import(&savepoint, &dir)?;
                 say(format_args!("imported {} into {}", savepoint.display(), dir.display()));
@@ -89,9 +117,12 @@ fn list(state: &StoredState, out: &mut impl Write) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn export(dir: &Path, savepoint: &Path) -> anyhow::Result<()> {
-    Files::default().writes("the savepoint", Some(savepoint)).check(Some(dir))?;
-    let state = StoredState::open(dir)?;
+fn export(folder: &Folder, savepoint: &Path) -> anyhow::Result<()> {
+    Files::default()
+        .reads("--kafka-config", folder.config.path.as_deref())
+        .writes("the savepoint", Some(savepoint))
+        .check(Some(&folder.dir))?;
+    let state = folder.open()?;
     state.export(savepoint)?;
     say(format_args!("exported commit {} of job {} to {}", state.commit(), state.job(), savepoint.display()));
     Ok(())

@@ -1,9 +1,13 @@
-//! The job that `run` and `demo` share, and how it is run.
+//! The job that `run` and `demo` share, what they share with `publish`, and how a job is run.
 
+use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use millstream::{Failure, Handle, Job, Reader, Stream};
-use millstream_limits::{Answer, FixMessage, Limits, Monitor};
+use millstream::{Config, Failure, Handle, Job, Reader, Stream, file, sink};
+use millstream_kafka::codec::{Text, encode_with};
+use millstream_kafka::{Kafka, KafkaSink};
+use millstream_limits::{Answer, FixDecoder, FixMessage, FixOptions, Limits, Monitor, OrderEvent, order_events};
 
 use crate::support::signals::StopSignal;
 
@@ -18,10 +22,66 @@ pub(super) struct Outputs {
     pub(super) refused: Stream<Failure>,
 }
 
-pub(super) fn monitor(job: &Job, orders: Reader<FixMessage>, limits: Arc<Limits>) -> Outputs {
+pub(super) enum Orders {
+    Log(Reader<FixMessage>),
+    /// Each record's messages.
+    FixTopic(Reader<Vec<FixMessage>>),
+    Events(Reader<OrderEvent>),
+}
+
+pub(super) fn monitor(job: &Job, orders: Orders, limits: Arc<Limits>) -> Outputs {
+    let ((tag, refused), monitor) = (job.side_output::<Failure>("refused"), Monitor::new(limits));
+    let answers = match orders {
+        Orders::Log(log) => monitor.attach(job, log.failed_to(tag).stream(), tag),
+        Orders::FixTopic(topic) => monitor.attach(job, topic.failed_to(tag).stream().flat_map(|record| record), tag),
+        Orders::Events(events) => monitor.attach_events(job, events.failed_to(tag).stream(), tag),
+    };
+    Outputs { answers, refused }
+}
+
+/// Writes each answer as a `limits.v1.Evaluation`, with its account as the key.
+pub(super) fn evaluations(kafka: &Kafka, topic: &str) -> KafkaSink<Answer> {
+    let protobuf = encode_with(|answer: &Answer, out| {
+        answer.encode(out);
+        Ok(())
+    });
+    kafka.sink(topic).values(protobuf).key(Text, Answer::account)
+}
+
+/// Writes the messages to a topic as `limits.v1.OrderEvent`s, keyed by account, and returns those that it refuses.
+pub(super) fn publish(
+    job: &Job,
+    log: Reader<FixMessage>,
+    kafka: &Kafka,
+    topic: &str,
+    sent: Arc<AtomicU64>,
+) -> Stream<Failure> {
     let (tag, refused) = job.side_output::<Failure>("refused");
-    let messages = orders.failed_to(tag).stream();
-    Outputs { answers: Monitor::new(limits).attach(job, messages, tag), refused }
+    let protobuf = encode_with(move |event: &OrderEvent, out| {
+        sent.fetch_add(1, Relaxed);
+        event.encode(out);
+        Ok(())
+    });
+    // The producer is idempotent, so a run that ends well has written each event once.
+    let sink = kafka.sink(topic).values(protobuf).key(Text, OrderEvent::account).at_least_once();
+    order_events(job, log.failed_to(tag).stream(), tag).write("events", sink);
+    refused
+}
+
+/// Reads up to the first order message, so that naming the wrong file as the log costs nothing.
+pub(super) fn probe(log: &Path, options: FixOptions) -> Result<(), millstream::Error> {
+    let job = Job::new("probe");
+    let (tag, refused) = job.side_output::<Failure>("refused");
+    let messages = job.read(ORDERS, file::read(log, FixDecoder::new(options))).failed_to(tag);
+    let (out, found) = sink::channel(1);
+    messages.stream().map(drop).write("found", out);
+    refused.discard();
+    let handle = job.start(Config::in_memory())?;
+    if found.recv().is_some() {
+        handle.stop();
+        found.for_each(drop);
+    }
+    handle.wait().map(drop)
 }
 
 pub(super) fn stop_on(signal: StopSignal, handle: &Handle) -> std::io::Result<()> {

@@ -1,9 +1,10 @@
-//! What every subcommand needs of the process: its exit code, standard error, signals and safe paths.
+//! What every subcommand needs of the process: its exit code, standard error, signals, safe paths and Kafka.
 //!
 //! It depends on no subcommand.
 
 pub(crate) mod console;
 pub(crate) mod exit;
+pub(crate) mod kafka;
 pub(crate) mod paths;
 pub(crate) mod signals;
 pub(crate) mod whole_file;

@@ -57,7 +57,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<()> {
     let job = Job::new("demo");
     let feed = Feed::new(schedule.clone(), args.events);
     let orders = stdio::reader("generated flow", feed, FixDecoder::new(FixOptions::new().strict(true)));
-    let outputs = job::monitor(&job, job.read(ORDERS, orders), Arc::new(Limits::uniform(MAX_POSITION.into())));
+    let outputs =
+        job::monitor(&job, job::Orders::Log(job.read(ORDERS, orders)), Arc::new(Limits::uniform(MAX_POSITION.into())));
     let answers = file::write(folder.path().join("answers.jsonl"), AnswerJson::new());
     let raised = Arc::clone(&breaches);
     (outputs.answers.inspect(move |answer| show_breach(answer, &raised)))

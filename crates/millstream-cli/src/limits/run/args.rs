@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use clap::builder::NonEmptyStringValueParser;
 use millstream::Config;
-use millstream_limits::{FixOptions, Limit, Limits, Spreads, TableError};
+use millstream_limits::{Limit, Limits, TableError};
 
 use super::endpoint::Endpoint;
+use super::topics::TopicArgs;
+use crate::limits::fix_args::FixArgs;
 use crate::limits::job;
 use crate::support::exit::Usage;
 use crate::support::paths::{Files, is_dash};
@@ -19,6 +21,9 @@ Examples:
     millstream limits run --orders orders.fix --limits limits.csv --emit breaches
   Watch a growing log, and answer each message exactly once through any crash:
     millstream limits run --orders orders.fix --limits limits.csv --follow --out answers.jsonl --state ./state
+  Answer a topic of Protobuf events exactly once, until stopped:
+    millstream limits run --orders kafka://localhost:9092/orders --out kafka://localhost:9092/answers \\
+      --limits limits.csv --state ./state
 
 A limits file (the closest row wins; * is any; 0 allows nothing):
   account,symbol,max_position
@@ -31,8 +36,8 @@ Exit codes: 0 done, breaches or not; 1 failed; 2 wrong usage; 3 done, with messa
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub(crate) struct Args {
-    /// The FIX log, or - for standard input
-    #[arg(long, value_name = "FILE|-", value_parser = Endpoint::parser())]
+    /// A FIX log, - for standard input, or kafka://HOST:PORT/TOPIC
+    #[arg(long, value_name = "FILE|-|TOPIC", value_parser = Endpoint::parser())]
     pub(super) orders: Endpoint,
     /// A spreadsheet saved as CSV, with the columns account, symbol and max_position
     #[arg(long, value_name = "FILE.csv")]
@@ -47,14 +52,14 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = job::workers())]
     workers: usize,
 
-    /// Where the answers go, one JSON line each; - is standard output
-    #[arg(long, value_name = "FILE|-", default_value = "-", value_parser = Endpoint::parser(), help_heading = "Output")]
+    /// Where the answers go: as JSON lines in a file or on standard output (-), or as Protobuf in a topic
+    #[arg(long, value_name = "FILE|-|TOPIC", default_value = "-", value_parser = Endpoint::parser(), help_heading = "Output")]
     pub(super) out: Endpoint,
     /// Which answers to write
     #[arg(long, value_enum, default_value_t = Emit::All, help_heading = "Output")]
     pub(super) emit: Emit,
-    /// Write refused messages here as JSON Lines, in place of standard error
-    #[arg(long, value_name = "FILE", value_parser = Endpoint::parser(), help_heading = "Output")]
+    /// Write refused messages here as JSON, in place of standard error
+    #[arg(long, value_name = "FILE|TOPIC", value_parser = Endpoint::parser(), help_heading = "Output")]
     pub(super) rejects: Option<Endpoint>,
     /// At the end, write each account's position and open orders in each symbol
     #[arg(long, value_name = "FILE.csv", help_heading = "Output")]
@@ -64,6 +69,8 @@ pub(crate) struct Args {
     pub(super) fix: FixArgs,
     #[command(flatten, next_help_heading = "State")]
     pub(super) state: StateArgs,
+    #[command(flatten, next_help_heading = "Kafka")]
+    pub(super) kafka: TopicArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -75,39 +82,9 @@ pub(super) enum Emit {
 }
 
 #[derive(clap::Args)]
-pub(super) struct FixArgs {
-    /// Refuse messages whose BodyLength or CheckSum is wrong, where they are otherwise only counted
-    #[arg(long)]
-    strict: bool,
-    /// Read only sessions with this CompID at one end, for a log that shows an order on several hops; repeatable
-    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
-    comp_id: Vec<String>,
-    /// Like --comp-id, for the one session between these two; repeatable
-    #[arg(long, num_args = 2, value_names = ["ID", "ID"], value_parser = NonEmptyStringValueParser::new())]
-    comp_id_pair: Vec<String>,
-    /// Tell the clients behind a hub apart, by OnBehalfOfCompID and DeliverToCompID
-    #[arg(long)]
-    on_behalf_of: bool,
-    /// Add maturity, put or call, and strike to the symbol, for contracts that share one
-    #[arg(long)]
-    contract_key: bool,
-    /// Where multileg orders are booked
-    #[arg(long, value_enum, value_name = "BY", default_value_t = SpreadsBy::Symbol)]
-    spreads: SpreadsBy,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum SpreadsBy {
-    /// Under the spread's own symbol
-    Symbol,
-    /// Under the symbols of its legs
-    Legs,
-}
-
-#[derive(clap::Args)]
 pub(super) struct StateArgs {
-    /// Commit to this folder, so that the next run goes on where this one stopped or crashed. Files then get each line
-    /// exactly once; standard output gets it at least once
+    /// Commit to this folder, so that the next run goes on where this one stopped or crashed. Files and topics then get
+    /// each answer exactly once; standard output gets it at least once
     #[arg(long = "state", value_name = "DIR")]
     pub(super) dir: Option<PathBuf>,
     /// The job's name; a state folder refuses a job of another name
@@ -130,9 +107,11 @@ impl Args {
         if self.limits.as_deref().is_some_and(is_dash) {
             return Err(Usage("--limits takes a file, not standard input".into()));
         }
+        super::topics::check(self)?;
         Files::default()
             .reads("--orders", self.orders.local_path())
             .reads("--limits", self.limits.as_deref())
+            .reads("--kafka-config", self.kafka.config.path.as_deref())
             .reads("--from-savepoint", self.state.from_savepoint.as_deref())
             .writes("--out", self.out.local_path())
             .writes("--rejects", self.rejects.as_ref().and_then(Endpoint::local_path))
@@ -158,18 +137,5 @@ impl StateArgs {
     pub(super) fn is_first_start(&self) -> bool {
         let has_content = |dir: &Path| fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_some());
         self.from_savepoint.is_none() && !self.dir.as_deref().is_some_and(has_content)
-    }
-}
-
-impl FixArgs {
-    pub(super) fn options(&self) -> FixOptions {
-        let spreads = match self.spreads {
-            SpreadsBy::Symbol => Spreads::BySymbol,
-            SpreadsBy::Legs => Spreads::ByLegs,
-        };
-        let options = FixOptions::new().strict(self.strict).spreads(spreads);
-        let options = options.on_behalf_of(self.on_behalf_of).contract_key(self.contract_key);
-        let options = self.comp_id.iter().fold(options, FixOptions::comp_id);
-        self.comp_id_pair.as_chunks().0.iter().fold(options, |options, [one, other]| options.comp_id_pair(one, other))
     }
 }

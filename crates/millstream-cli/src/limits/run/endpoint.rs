@@ -6,12 +6,17 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
+use crate::support::kafka::Topic;
+
+const CHOICES: &str = "name a file, -, or kafka://HOST:PORT/TOPIC";
+
 #[derive(Clone, PartialEq)]
 pub(super) enum Endpoint {
     /// Standard input or output, written `-`.
     Standard,
     /// A file, a named pipe or a device.
     File(PathBuf),
+    Topic(Topic),
 }
 
 impl Endpoint {
@@ -23,8 +28,10 @@ impl Endpoint {
         let lossy = text.to_string_lossy();
         let is_scheme = |scheme: &&str| !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric());
         match lossy.split_once("://").map(|(scheme, _)| scheme).filter(is_scheme) {
-            Some(scheme) => Err(format!("{scheme}:// is not supported; name a file, or -")),
-            None if lossy.is_empty() => Err("name a file, or -".into()),
+            Some("kafka") => lossy.parse().map(Self::Topic),
+            Some(scheme) => Err(format!("{scheme}:// is not supported; {CHOICES}")),
+            None if lossy.starts_with("kafka:") => lossy.parse().map(Self::Topic),
+            None if lossy.is_empty() => Err(CHOICES.into()),
             None if lossy == "-" => Ok(Self::Standard),
             None => Ok(Self::File(text.into())),
         }
@@ -35,6 +42,14 @@ impl Endpoint {
         match self {
             Self::Standard => Some(Path::new("-")),
             Self::File(path) => Some(path),
+            Self::Topic(_) => None,
+        }
+    }
+
+    pub(super) fn topic(&self) -> Option<&Topic> {
+        match self {
+            Self::Topic(topic) => Some(topic),
+            _ => None,
         }
     }
 
@@ -52,6 +67,7 @@ impl fmt::Display for Endpoint {
         match self {
             Self::Standard => f.write_str("standard output"),
             Self::File(path) => path.display().fmt(f),
+            Self::Topic(topic) => topic.fmt(f),
         }
     }
 }

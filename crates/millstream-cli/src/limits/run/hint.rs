@@ -11,6 +11,10 @@ pub(super) fn with_hint(error: Error) -> anyhow::Error {
         (ErrorKind::Source | ErrorKind::Sink, Some(name), ..) if text.contains("drop this") => {
             anyhow!("{text} (run once with --drop-state {name})")
         }
+        (ErrorKind::Step | ErrorKind::Panic, _, _, Some(origin)) if origin.unit() == "offset" => anyhow!(
+            "{text}\nThis record was not committed, so every start meets it again. To get past it, run once with \
+             --drop-state orders and a --start-at that gives each partition its offset"
+        ),
         (ErrorKind::Step | ErrorKind::Panic, _, _, Some(origin)) => anyhow!(
             "{text}\nThis message was not committed, so every start meets it again. To get past it, take it out of \
              {origin} and start again"
@@ -40,7 +44,7 @@ mod tests {
             fs::write(&log, ids.iter().map(order).collect::<String>()).unwrap();
             let job = Job::new("limits");
             let orders = job.read(ORDERS, file::read(&log, FixDecoder::new(FixOptions::new())));
-            let outputs = job::monitor(&job, orders, Arc::default());
+            let outputs = job::monitor(&job, job::Orders::Log(orders), Arc::default());
             let answers = outputs.answers.inspect(|answer| assert!(answer.order_id() != "POISON", "a bug"));
             answers.write(ANSWERS, file::write(&out, AnswerJson::new()));
             outputs.refused.discard();

@@ -4,23 +4,59 @@ use std::sync::Arc;
 
 use millstream::connect::{Intake, Source, SourceContext, SourceStatus};
 use millstream::file::{self, FileSource, Position, Progress};
-use millstream::{BoxError, Config, Failure, Job, Reader, sink, stdio};
-use millstream_limits::{FixDecoder, FixMessage, FixState};
+use millstream::{BoxError, Job, stdio};
+use millstream_kafka::Start;
+use millstream_kafka::codec::{Decode, Field, decode_with};
+use millstream_limits::{FixDecoder, FixMessage, FixState, OrderEvent};
 
 use super::Args;
 use super::endpoint::Endpoint;
 use super::summary::Tally;
-use crate::limits::job::ORDERS;
+use crate::limits::job::{self, ORDERS, Orders};
+use crate::support::kafka::{Clusters, Topic};
 
 /// Adds the source to `job`. One that reads bytes also says how far it is.
-pub(super) fn read(job: &Job, args: &Args, tally: Arc<Tally>) -> (Reader<FixMessage>, Option<Progress>) {
+pub(super) fn read(job: &Job, args: &Args, clusters: &mut Clusters, tally: Arc<Tally>) -> (Orders, Option<Progress>) {
     let decoder = FixDecoder::new(args.fix.options());
     let source = match &args.orders {
         Endpoint::Standard => stdio::stdin(decoder),
         Endpoint::File(path) => file::read(path, decoder).follow(args.follow),
+        Endpoint::Topic(topic) => return (read_topic(job, args, topic, clusters, tally), None),
     };
     let progress = source.progress();
-    (job.read(ORDERS, Log { source, tally }), Some(progress))
+    (Orders::Log(job.read(ORDERS, Log { source, tally })), Some(progress))
+}
+
+fn read_topic(job: &Job, args: &Args, topic: &Topic, clusters: &mut Clusters, tally: Arc<Tally>) -> Orders {
+    let start = args.kafka.start_at.as_ref().map_or(Start::Earliest, |start| start.in_topic(&topic.name));
+    let source = clusters.at(&topic.brokers).source(&topic.name).start_at(start);
+    let source = if args.kafka.until_end { source.until_end() } else { source };
+    if args.reads_fix() {
+        let options = args.fix.options();
+        let codec = decode_with(move |record| Ok::<_, BoxError>(FixMessage::from_record(record, &options)));
+        Orders::FixTopic(job.read(ORDERS, source.values(Counted { codec, records: 0, tally })))
+    } else {
+        let codec = decode_with(OrderEvent::decode);
+        Orders::Events(job.read(ORDERS, source.values(Counted { codec, records: 0, tally })))
+    }
+}
+
+/// Counts records for the summary. Offsets would count transaction markers and gaps too.
+struct Counted<C> {
+    codec: C,
+    records: u64,
+    tally: Arc<Tally>,
+}
+
+impl<C: Decode> Decode for Counted<C> {
+    type Value = C::Value;
+
+    #[inline]
+    fn decode(&mut self, field: Field<'_>) -> Result<C::Value, BoxError> {
+        self.records += 1;
+        self.tally.has_read(self.records);
+        self.codec.decode(field)
+    }
 }
 
 /// A FIX log. It notes where a run began, for the reader's counts include those of earlier runs.
@@ -53,22 +89,10 @@ impl Source for Log {
     }
 }
 
-/// Reads up to the first order message before a first start empties the outputs or makes a state folder, so that
-/// naming the wrong file as the log costs nothing.
+/// Looks into the log before a first start empties the outputs or makes a state folder.
 pub(super) fn probe(args: &Args) -> Result<(), millstream::Error> {
     let Some(log) = args.orders.regular_file().filter(|_| args.state.is_first_start() && !args.follow) else {
         return Ok(());
     };
-    let job = Job::new("probe");
-    let (tag, refused) = job.side_output::<Failure>("refused");
-    let messages = job.read(ORDERS, file::read(log, FixDecoder::new(args.fix.options()))).failed_to(tag);
-    let (out, found) = sink::channel(1);
-    messages.stream().map(drop).write("found", out);
-    refused.discard();
-    let handle = job.start(Config::in_memory())?;
-    if found.recv().is_some() {
-        handle.stop();
-        found.for_each(drop);
-    }
-    handle.wait().map(drop)
+    job::probe(log, args.fix.options())
 }

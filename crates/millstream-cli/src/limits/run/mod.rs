@@ -1,14 +1,18 @@
-//! `limits run`. `args` has its flags and `endpoint` what they can name, of which `input` makes the source and `output`
-//! the sinks. `stored` looks at the state before a start. `progress`, `summary` and `hint` are what it tells the user.
+//! `limits run`. `args`, `topics` and `start_at` have its flags and `endpoint` what they can name, of which `input` makes
+//! the source and `output` the sinks. `stored` looks at the state before a start. `progress`, `summary`, `dead_letter`
+//! and `hint` are what it tells the user.
 
 mod args;
+mod dead_letter;
 mod endpoint;
 mod hint;
 mod input;
 mod output;
 mod progress;
+mod start_at;
 mod stored;
 mod summary;
+mod topics;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -31,20 +35,22 @@ use crate::support::whole_file;
 pub(super) fn run(args: &Args) -> anyhow::Result<Done> {
     args.check()?;
     let (limits, tally) = (Arc::new(args.load_limits()?), Arc::new(Tally::default()));
-    let job = Job::new(&args.state.job);
-    let (orders, progress) = input::read(&job, args, Arc::clone(&tally));
+    let (job, mut clusters) = (Job::new(&args.state.job), args.kafka.config.load()?);
+    let (orders, progress) = input::read(&job, args, &mut clusters, Arc::clone(&tally));
     let outputs = job::monitor(&job, orders, Arc::clone(&limits));
-    output::write_answers(outputs.answers, args, Arc::clone(&tally));
-    output::write_rejects(outputs.refused, args, Arc::clone(&tally));
-    stored::check_drops(&args.state)?;
+    output::write_answers(outputs.answers, args, &mut clusters, Arc::clone(&tally));
+    output::write_rejects(outputs.refused, args, &mut clusters, Arc::clone(&tally));
+    let log = stored::log_cluster(args, &mut clusters);
+    stored::check_drops(args, log.as_ref())?;
+    let config = log.iter().fold(args.config(), |config, kafka| kafka.keep_log(config));
     if args.state.dry_run {
-        return stored::dry_run(job, args).map(|()| Done::Clean);
+        return stored::dry_run(job, config, args).map(|()| Done::Clean);
     }
 
     args.book.as_deref().map(whole_file::check).transpose()?;
     input::probe(args)?;
     let (signal, began) = (StopSignal::catch()?, Instant::now());
-    let handle = job.start(args.config()).map_err(with_hint)?;
+    let handle = job.start(config).map_err(with_hint)?;
     job::stop_on(signal, &handle)?;
     say_what_holds(args);
     let bar = ProgressBar::show(args, progress)?;

@@ -22,6 +22,7 @@ const MAX_LISTED: usize = 20;
 #[derive(Default)]
 pub(super) struct Tally {
     before: OnceLock<FixCounts>,
+    records: AtomicU64,
     refused: AtomicU64,
     raised: AtomicU64,
     cleared: AtomicU64,
@@ -31,6 +32,12 @@ pub(super) struct Tally {
 impl Tally {
     pub(super) fn goes_on_from(&self, counts: FixCounts) {
         self.before.get_or_init(|| counts);
+    }
+
+    /// One thread reads the topic, so a plain store will do.
+    #[inline]
+    pub(super) fn has_read(&self, records: u64) {
+        self.records.store(records, Relaxed);
     }
 
     pub(super) fn refusal(&self) {
@@ -61,16 +68,17 @@ impl Tally {
 
 pub(super) fn of_run(args: &Args, outcome: &Outcome, book: &Book, tally: &Tally, time: Duration) {
     let line = |name: &str, text: String| say(format_args!("  {name:9} {text}"));
-    let after = outcome.position::<Position<FixState>>(ORDERS).map(|at| at.state().counts()).unwrap_or_default();
+    let in_log = args.orders.topic().is_none().then(|| outcome.position::<Position<FixState>>(ORDERS)).flatten();
+    let after = in_log.map(|at| at.state().counts()).unwrap_or_default();
     let before = tally.before.get().copied().unwrap_or_default();
     let new = |of: fn(&FixCounts) -> u64| of(&after).saturating_sub(of(&before));
 
     let ending = if outcome.was_stopped() { "stopped after" } else { "read" };
-    say(format_args!(
-        "{ending} {} in {:.2} s",
-        count(new(FixCounts::order_messages), "order message"),
-        time.as_secs_f64()
-    ));
+    let read = match args.orders.topic() {
+        Some(_) => count(tally.records.load(Relaxed), "record"),
+        None => count(new(FixCounts::order_messages), "order message"),
+    };
+    say(format_args!("{ending} {read} in {:.2} s", time.as_secs_f64()));
     let [raised, cleared] = [&tally.raised, &tally.cleared].map(|number| HumanCount(number.load(Relaxed)));
     let standing = count(book.pairs_in_breach().count() as u64, "pair");
     line("breaches", format!("{raised} raised, {cleared} cleared; {standing} in breach at the end"));
@@ -93,8 +101,11 @@ pub(super) fn of_run(args: &Args, outcome: &Outcome, book: &Book, tally: &Tally,
         line("skipped", format!("{} with other CompIDs", count(new(FixCounts::other_sessions), "order message")));
     }
     if let Some(dir) = &args.state.dir {
-        let total = count(after.order_messages(), "order message");
-        line("state", format!("{} to {}, which holds {total}", count(outcome.commits(), "commit"), dir.display()));
+        let holds = match args.orders.topic() {
+            Some(_) => String::new(),
+            None => format!(", which holds {}", count(after.order_messages(), "order message")),
+        };
+        line("state", format!("{} to {}{holds}", count(outcome.commits(), "commit"), dir.display()));
     }
 }
 
