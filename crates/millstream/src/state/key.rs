@@ -7,8 +7,8 @@ use compact_str::CompactString;
 
 use super::Shape;
 
-/// What a stream or a map can be keyed by: `str`, `String`, `[u8]`, `Vec<u8>`, the integers up to 64 bits, `bool`,
-/// `()`, and tuples of up to four of the owned ones.
+/// What a stream or a map can be keyed by: `str`, `String`, [`SmallString`](super::SmallString), `[u8]`, `Vec<u8>`,
+/// the integers up to 64 bits, `bool`, `()`, and tuples of up to four of the owned ones.
 ///
 /// A key's bytes are a specified format, which never depends on `Hash`: a string's are its UTF-8, and an integer's
 /// are big-endian.

@@ -21,6 +21,7 @@ mod layout;
 mod piece;
 mod record;
 mod shape;
+mod small_string;
 mod table;
 mod versions;
 
@@ -35,6 +36,7 @@ pub(crate) use piece::{Body, PieceKind};
 pub(crate) use record::Record;
 pub(crate) use record::{Address, Changes, StepId};
 pub(crate) use shape::Shape;
+pub use small_string::SmallString;
 pub(crate) use table::{AnyTable, KeyIndex, Table};
 pub use versions::Versions;
 
