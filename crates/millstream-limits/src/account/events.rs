@@ -20,10 +20,10 @@ pub(crate) struct Kept {
     order: Order,
     /// Its key in the account's tables, or 0 until it may need them. Bare events thus change one entry, not two.
     #[serde(default, skip_serializing_if = "is_unnumbered")]
-    number: u64,
+    number: u32,
 }
 
-fn is_unnumbered(number: &u64) -> bool {
+fn is_unnumbered(number: &u32) -> bool {
     *number == 0
 }
 
@@ -57,13 +57,13 @@ impl Account {
             replaces: Replaces { order: 0, by_age: replaces, by_id: replace_ids, by_size: replace_sizes },
             executions: Executions { order: 0, table: executions },
         };
-        let mut aim = |tables: &mut Tables<'_>, number: &mut u64| {
+        let mut aim = |tables: &mut Tables<'_>, number: &mut u32| {
             if *number == 0 && needs_tables(event) {
                 let last = last_number.or_default();
-                *last += 1;
+                *last = last.checked_add(1).unwrap_or(1);
                 *number = *last;
             }
-            (tables.replaces.order, tables.executions.order) = (*number, *number);
+            (tables.replaces.order, tables.executions.order) = ((*number).into(), (*number).into());
         };
 
         if let Some(kept) = orders.get_mut(event.order_id.as_str()).filter(|kept| !reuses_id(event, &kept.order)) {
@@ -82,7 +82,7 @@ impl Account {
         aim(&mut tables, &mut number);
         let (mut order, effect) = Order::begin(&update, &mut tables);
         is_first_mention(event, &mut order, &mut tables);
-        orders.insert(event.order_id.as_str().to_owned(), Kept { symbol: event.symbol.clone(), side, order, number });
+        orders.insert(event.order_id.as_str().into(), Kept { symbol: event.symbol.clone(), side, order, number });
         Ok((Some(side), effect))
     }
 }

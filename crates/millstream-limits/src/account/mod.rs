@@ -6,7 +6,7 @@
 
 mod events;
 
-use millstream::state::{Map, OrderedMap, Value};
+use millstream::state::{Map, OrderedMap, SmallString, Value};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
@@ -23,12 +23,12 @@ use crate::order::{Execution, Replace, Serial, is_false};
 millstream::state! {
     /// One account's book.
     pub(crate) struct Account {
-        pub(crate) pairs: Map<String, Pair>,
-        orders: Map<String, Kept>,
-        last_number: Value<u64>,
-        executions: Map<(u64, String), Execution>,
+        pub(crate) pairs: Map<SmallString, Pair>,
+        orders: Map<SmallString, Kept>,
+        last_number: Value<u32>,
+        executions: Map<(u64, SmallString), Execution>,
         replaces: OrderedMap<(u64, Serial), Replace>,
-        replace_ids: Map<(u64, String), Serial>,
+        replace_ids: Map<(u64, SmallString), Serial>,
         replace_sizes: OrderedMap<(u64, u64, u64, Serial), Stored>,
     }
 }
@@ -52,11 +52,8 @@ impl Account {
     pub(crate) fn book(&mut self, booking: Booking, limits: &Limits) -> Answer {
         let Booking { sequence, time_ns, order_id, account, symbol, side, effect } = booking;
         let mut flags = effect.flags;
-        let mut no_row = Pair::default();
-        let pair = match side {
-            Some(_) => self.pairs.or_default(symbol.as_str()),
-            None => self.pairs.get_mut(symbol.as_str()).unwrap_or(&mut no_row),
-        };
+        let mut new = None;
+        let pair = self.pairs.get_mut(symbol.as_str()).unwrap_or_else(|| new.insert(Pair::default()));
         match side {
             Some(Side::Buy) => {
                 add(&mut pair.position, effect.traded, &mut flags);
@@ -73,6 +70,10 @@ impl Account {
         flags.set_if(Flag::NoLimit, limit.is_none() && !symbol.is_empty());
         let breaches = pair.judge(limit).map_or(Vec::new(), |breach| vec![breach]);
         let Pair { position, open_buy, open_sell, breached } = *pair;
+        // A message about no order gives the book no row.
+        if let Some(pair) = new.filter(|_| side.is_some()) {
+            self.pairs.insert(symbol.as_str().into(), pair);
+        }
         Answer {
             sequence,
             time_ns,
@@ -91,7 +92,7 @@ impl Account {
 
 impl Pair {
     /// The larger of what the position would be if every buy filled, and if every sell did. They never net.
-    #[inline]
+    #[inline(always)]
     fn worst_case(&self) -> Decimal {
         self.position.plus(self.open_buy).or_more(self.open_sell.minus(self.position))
     }
@@ -114,7 +115,7 @@ impl Pair {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn add(total: &mut Decimal, change: Decimal, flags: &mut Flags) {
     if change.is_zero() {
         return;

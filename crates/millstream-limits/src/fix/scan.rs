@@ -68,6 +68,14 @@ pub(super) enum Start {
 /// Judges the `8=FIX` that `bytes` begin with. `last` says that no more bytes will come.
 #[inline]
 pub(super) fn start_of(bytes: &[u8], last: bool) -> Start {
+    // As an engine writes it.
+    if let [_, _, _, _, _, b'.', b'4', b'.', b'0'..=b'4', SOH, b'9', b'=', ..] = bytes {
+        return Start::Header(Header { separator: &[SOH], second: Field { tag: 9, value: 12 } });
+    }
+    unusual_start(bytes, last)
+}
+
+fn unusual_start(bytes: &[u8], last: bool) -> Start {
     let version = bytes[START.len()..].iter().take(MAX_VERSION);
     let after =
         START.len() + version.take_while(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'T' | b'S' | b'P')).count();

@@ -244,12 +244,22 @@ fn standing(fields: Fields<'_>, kind: Kind) -> Standing {
 #[inline]
 fn read_amounts(fields: Fields<'_>, message: &mut FixMessage) -> Result<(), String> {
     let amounts = &mut message.amounts;
-    amounts.order_quantity = quantity(fields, Tag::OrderQty)?;
-    amounts.cum_quantity = quantity(fields, Tag::CumQty)?;
-    amounts.leaves_quantity = quantity(fields, Tag::LeavesQty)?;
-    amounts.last_quantity = quantity(fields, Tag::LastQty)?;
-    amounts.price = price(fields, Tag::Price);
-    amounts.last_price = price(fields, Tag::LastPx);
+    let unusual = |tag, into: &mut Option<Decimal>| fields.get(tag).is_some_and(|text| !number::read_usual(text, into));
+    for (tag, into) in [
+        (Tag::OrderQty, &mut amounts.order_quantity),
+        (Tag::CumQty, &mut amounts.cum_quantity),
+        (Tag::LeavesQty, &mut amounts.leaves_quantity),
+        (Tag::LastQty, &mut amounts.last_quantity),
+    ] {
+        if unusual(tag, &mut *into) {
+            *into = quantity(fields, tag)?;
+        }
+    }
+    for (tag, into) in [(Tag::Price, &mut amounts.price), (Tag::LastPx, &mut amounts.last_price)] {
+        if unusual(tag, &mut *into) {
+            *into = price(fields, tag);
+        }
+    }
     if fields.has_any(&[Tag::DayCumQty, Tag::CashOrderQty, Tag::StopPx, Tag::ContractMultiplier]) {
         message.rare.get_or_insert_default().amounts = RareAmounts {
             day_cum_quantity: quantity(fields, Tag::DayCumQty)?,
@@ -262,12 +272,10 @@ fn read_amounts(fields: Fields<'_>, message: &mut FixMessage) -> Result<(), Stri
 }
 
 /// A bad price is left out, where a bad quantity is refused: the order's quantity counts all the same.
-#[inline(always)]
 fn price(fields: Fields<'_>, tag: Tag) -> Option<Decimal> {
     number::decimal(fields.get(tag)?).ok()
 }
 
-#[inline(always)]
 pub(super) fn quantity(fields: Fields<'_>, tag: Tag) -> Result<Option<Decimal>, String> {
     let Some(text) = fields.get(tag) else { return Ok(None) };
     number::unsigned(text).map(Some).map_err(|fault| bad_quantity(tag, text, fault))

@@ -1,6 +1,7 @@
 //! Finds an order by any id that it has had, and gives each order a name that is unique in its account.
 
 use compact_str::{CompactString, format_compact};
+use millstream::state::SmallString;
 use serde::{Deserialize, Serialize};
 
 use super::index::{Id, Issuer};
@@ -52,7 +53,7 @@ impl Orders {
             return session.number;
         }
         let number = self.sessions.len() as u32;
-        self.sessions.insert(comp_ids.to_owned(), Session { number });
+        self.sessions.insert(comp_ids.into(), Session { number });
         number
     }
 
@@ -101,7 +102,7 @@ impl Orders {
     }
 
     fn awaits(&self, slot: Slot, request_id: &str) -> bool {
-        self.replace_ids.contains_key(&(slot, request_id.to_owned()))
+        self.replace_ids.contains_key(&(slot, request_id.into()))
     }
 
     /// Makes the ids of a message lead to the order in `slot`.
@@ -167,21 +168,21 @@ impl Orders {
     /// `wanted`, or else `wanted#2`, `wanted#3` and so on.
     pub(super) fn unique_name(&mut self, account: &str, session: u32, wanted: &str) -> CompactString {
         let home = self.home(account, session);
-        let first = (account.to_owned(), wanted.to_owned());
+        let first: (SmallString, SmallString) = (account.into(), wanted.into());
         let mut suffix = self.names.get(&first).map_or(1, |name| name.last_suffix.max(1));
         let mut name = CompactString::from(wanted);
         while self.is_named(account, &name) || self.id(home, Issuer::Client, &name).is_some() {
             suffix += 1;
             name = format_compact!("{wanted}#{suffix}");
         }
-        self.names.insert((account.to_owned(), name.as_str().to_owned()), Name::default());
+        self.names.insert((account.into(), name.as_str().into()), Name::default());
         self.names.insert(first, Name { last_suffix: suffix });
         name
     }
 
     #[inline]
     fn is_named(&self, account: &str, name: &str) -> bool {
-        !self.names.is_empty() && self.names.contains_key(&(account.to_owned(), name.to_owned()))
+        !self.names.is_empty() && self.names.contains_key(&(account.into(), name.into()))
     }
 
     #[inline]
@@ -189,7 +190,7 @@ impl Orders {
         if let Some(home) = self.homes.get(account) {
             return home.session;
         }
-        self.homes.insert(account.to_owned(), Home { session });
+        self.homes.insert(account.into(), Home { session });
         session
     }
 }

@@ -80,7 +80,7 @@ impl Orders {
     pub(super) fn set_id(&mut self, session: u32, issuer: Issuer, id: &str, value: Id) {
         match short_key(session, issuer, id) {
             Some(key) => self.short_ids.insert(key, value),
-            None => with_long_key(session, issuer, id, |key| self.long_ids.insert(key.to_owned(), value)),
+            None => with_long_key(session, issuer, id, |key| self.long_ids.insert(key.into(), value)),
         };
     }
 }

@@ -16,7 +16,7 @@ mod rejects;
 mod spreads;
 
 use compact_str::CompactString;
-use millstream::state::{List, Map, OrderedMap, Value};
+use millstream::state::{List, Map, OrderedMap, SmallString, Value};
 use serde::{Deserialize, Serialize};
 
 use self::ids::{Home, Match, Name, Session};
@@ -37,18 +37,18 @@ millstream::state! {
     /// Every order of the log, and all the ways to find one.
     pub(crate) struct Orders {
         orders: List<Tracked>,
-        sessions: Map<String, Session>,
+        sessions: Map<SmallString, Session>,
         short_ids: Map<ShortKey, Id>,
-        long_ids: Map<String, Id>,
-        homes: Map<String, Home>,
-        names: Map<(String, String), Name>,
+        long_ids: Map<SmallString, Id>,
+        homes: Map<SmallString, Home>,
+        names: Map<(SmallString, SmallString), Name>,
         unanswered: Map<(u32, u32, u32), Unanswered>,
         unrelated_rejects: Value<u64>,
         /// How many messages came without a number.
         unnumbered: Value<u64>,
-        executions: Map<(u64, String), Execution>,
+        executions: Map<(u64, SmallString), Execution>,
         replaces: OrderedMap<(u64, Serial), Replace>,
-        replace_ids: Map<(u64, String), Serial>,
+        replace_ids: Map<(u64, SmallString), Serial>,
         replace_sizes: OrderedMap<(u64, u64, u64, Serial), Stored>,
     }
 }

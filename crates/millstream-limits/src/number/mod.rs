@@ -7,4 +7,4 @@ pub(crate) mod stored;
 mod text;
 
 pub(crate) use quantity::Quantity;
-pub(crate) use text::{BadNumber, decimal, push_decimal, unsigned};
+pub(crate) use text::{BadNumber, decimal, push_decimal, read_usual, unsigned};

@@ -32,6 +32,15 @@ pub(crate) fn push_decimal(number: Decimal, out: &mut Vec<u8>) {
     }
 }
 
+/// Stores a [`decimal`] that is short and not negative, and says whether `text` is one. A decimal that passes through
+/// a `Result` on its way is copied in unaligned pieces, which stalls the processor.
+#[inline(always)]
+pub(crate) fn read_usual(text: &[u8], into: &mut Option<Decimal>) -> bool {
+    let Some((mantissa, scale)) = usual_decimal(text) else { return false };
+    *into = Some(Decimal::from_parts(mantissa as u32, (mantissa >> 32) as u32, 0, false, scale));
+    true
+}
+
 /// A [`decimal`] that is not negative.
 #[inline(always)]
 pub(crate) fn unsigned(text: &[u8]) -> Result<Decimal, BadNumber> {
@@ -41,10 +50,9 @@ pub(crate) fn unsigned(text: &[u8]) -> Result<Decimal, BadNumber> {
 /// FIX's `float`: digits, with an optional point and minus sign. Trailing zeros are dropped.
 #[inline(always)]
 pub(crate) fn decimal(text: &[u8]) -> Result<Decimal, BadNumber> {
-    match usual_decimal(text) {
-        Some((mantissa, scale)) => Ok(Decimal::from_parts(mantissa as u32, (mantissa >> 32) as u32, 0, false, scale)),
-        None => unusual_decimal(text),
-    }
+    let mut usual = None;
+    read_usual(text, &mut usual);
+    usual.map_or_else(|| unusual_decimal(text), Ok)
 }
 
 /// Mantissa and scale.

@@ -4,7 +4,7 @@
 //! with 100,000 fills costs no more for each than one with two.
 
 use compact_str::CompactString;
-use millstream::state::Map;
+use millstream::state::{Map, SmallString};
 use serde::{Deserialize, Serialize};
 
 /// How many bytes of them an order holds itself.
@@ -17,7 +17,7 @@ pub(crate) struct Execution {}
 
 pub(crate) struct Executions<'a> {
     pub(crate) order: u64,
-    pub(crate) table: &'a mut Map<(u64, String), Execution>,
+    pub(crate) table: &'a mut Map<(u64, SmallString), Execution>,
 }
 
 impl Executions<'_> {
@@ -37,6 +37,6 @@ impl Executions<'_> {
             held.push(END);
             return true;
         }
-        self.table.insert((self.order, id.to_owned()), Execution {}).is_none()
+        self.table.insert((self.order, id.into()), Execution {}).is_none()
     }
 }

@@ -163,7 +163,7 @@ impl Order {
         self.reported
     }
 
-    #[inline]
+    #[inline(always)]
     fn open(&self) -> Decimal {
         if self.ended { Decimal::ZERO } else { self.ceiling().minus(self.filled).or_more(Decimal::ZERO) }
     }

@@ -4,7 +4,7 @@
 //! age and by size, and nothing here walks through them except to remove them.
 
 use compact_str::CompactString;
-use millstream::state::{Map, OrderedMap};
+use millstream::state::{Map, OrderedMap, SmallString};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
@@ -42,7 +42,7 @@ pub(crate) type Serial = u64;
 pub(crate) struct Replaces<'a> {
     pub(crate) order: u64,
     pub(crate) by_age: &'a mut OrderedMap<(u64, Serial), Replace>,
-    pub(crate) by_id: &'a mut Map<(u64, String), Serial>,
+    pub(crate) by_id: &'a mut Map<(u64, SmallString), Serial>,
     /// The key has the order, the two halves of the quantity, and the serial.
     pub(crate) by_size: &'a mut OrderedMap<(u64, u64, u64, Serial), Stored>,
 }
@@ -56,7 +56,7 @@ impl Replaces<'_> {
         let newest = self.by_age.range((self.order, 0)..=(self.order, Serial::MAX)).next_back();
         let serial = newest.map_or(0, |((_, serial), _)| serial + 1);
         let quantity = replace.quantity.unwrap_or_default();
-        self.by_id.insert((self.order, replace.id.as_str().to_owned()), serial);
+        self.by_id.insert((self.order, replace.id.as_str().into()), serial);
         self.by_size.insert(self.size_key(quantity, serial), Stored(quantity));
         self.by_age.insert((self.order, serial), replace);
         *largest = Some(quantity).max(*largest);
@@ -95,7 +95,7 @@ impl Replaces<'_> {
     }
 
     fn serial(&self, largest: &Option<Decimal>, id: &str) -> Option<Serial> {
-        largest.and_then(|_| self.by_id.get(&(self.order, id.to_owned())).copied())
+        largest.and_then(|_| self.by_id.get(&(self.order, id.into())).copied())
     }
 
     fn oldest(&self) -> Option<(Serial, &Replace)> {
@@ -118,7 +118,7 @@ impl Replaces<'_> {
 
     fn remove(&mut self, serial: Serial) -> Option<Replace> {
         let replace = self.by_age.remove(&(self.order, serial))?;
-        self.by_id.remove(&(self.order, replace.id.as_str().to_owned()));
+        self.by_id.remove(&(self.order, replace.id.as_str().into()));
         self.by_size.remove(&self.size_key(replace.quantity.unwrap_or_default(), serial));
         Some(replace)
     }

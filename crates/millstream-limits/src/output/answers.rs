@@ -92,9 +92,19 @@ fn word(word: &str, out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
-#[inline]
+/// Whether JSON needs a byte escaped.
+static ESCAPED: [bool; 256] = {
+    let (mut escaped, mut byte) = ([false; 256], 0u8);
+    while byte < 0x80 {
+        escaped[byte as usize] = byte < b' ' || byte == b'"' || byte == b'\\';
+        byte += 1;
+    }
+    escaped
+};
+
+#[inline(always)]
 fn text(text: &str, out: &mut Vec<u8>) -> serde_json::Result<()> {
-    if text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+    if text.bytes().fold(false, |escapes, byte| escapes | ESCAPED[usize::from(byte)]) {
         return serde_json::to_writer(out, text);
     }
     word(text, out);

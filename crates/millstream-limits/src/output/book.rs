@@ -22,7 +22,7 @@ impl Book {
         outcome.for_each_state::<str, Account>(ACCOUNTS, |name, account| {
             let pairs = account.pairs.iter();
             rows.extend(
-                pairs.map(|(symbol, pair)| (CompactString::from(name), CompactString::from(symbol), pair.clone())),
+                pairs.map(|(symbol, pair)| (CompactString::from(name), CompactString::from(&**symbol), pair.clone())),
             );
         })?;
         rows.sort_unstable_by(|one, other| (&one.0, &one.1).cmp(&(&other.0, &other.1)));
