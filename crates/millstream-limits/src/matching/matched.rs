@@ -37,6 +37,11 @@ impl Matched<'_> {
         let Self { incoming: Incoming { message, names, sequence, .. }, tracked, effect, .. } = self;
         let update = self.update.copied().unwrap_or_else(|| self.incoming.update(message.kind, false));
         let (exec_ref_id, currency) = message.exec_ref_id_and_currency();
+        let mut amounts = *update.amounts;
+        // A duplicate of a spread may not size this leg. It counts for nothing, but a new order must have a quantity.
+        if update.kind == Kind::New && update.rare.cash_quantity.is_none() {
+            amounts.order_quantity.get_or_insert_default();
+        }
         let source = names.session.chars().map(|letter| if letter == '\x01' { '/' } else { letter }).collect();
         OrderEvent {
             sequence: *sequence,
@@ -64,7 +69,7 @@ impl Matched<'_> {
             flags: if self.update.is_none() { effect.flags } else { Flags::default() },
             request_id: update.request_id.into(),
             exec_id: update.exec_id.into(),
-            amounts: *update.amounts,
+            amounts,
             rare: Some(Box::new(Rare {
                 amounts: *update.rare,
                 exec_ref_id: exec_ref_id.into(),

@@ -58,6 +58,15 @@ fn a_setting_books_a_spread_under_its_legs() {
 }
 
 #[test]
+fn a_duplicate_of_a_spread_counts_on_no_leg() {
+    by_legs().story(&[
+        (SPREAD, "0 10 0, 0 0 20"),
+        ("8 11=A 55=SEP 442=2 150=F 32=4 14=4", "4 0 0 unknown_order"),
+        (SPREAD, "0 10 0 duplicate_order, 0 0 20 duplicate_order, 4 0 0 duplicate_order"),
+    ]);
+}
+
+#[test]
 fn selling_a_spread_turns_its_legs_round() {
     for side in ["2", "C"] {
         by_legs().story(&[(&format!("{SPREAD} 54={side}"), "0 0 10, 0 20 0")]);
