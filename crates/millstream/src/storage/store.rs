@@ -79,3 +79,19 @@ impl Label {
         Ok(label)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Released, so it never changes. The fixture of a whole folder has a label without an anchor.
+    const ANCHORED_LABEL_OF_FORMAT_1: &[u8] = b"\xa5\x66format\x01\x63job\x500123456789abcdef\x66commit\x07\
+                                                \x66anchor\xa2\x65topic\x63log\x66offset\x18\x2a\x67carried\x42\0\0";
+
+    #[test]
+    fn the_label_of_a_log_in_kafka_is_read() {
+        let Label { format, job, commit, anchor, carried } = model::decode(ANCHORED_LABEL_OF_FORMAT_1).unwrap();
+        assert_eq!((format, job.as_bytes(), commit, carried), (1, b"0123456789abcdef", 7, vec![0, 0]));
+        assert_eq!(anchor.map(|anchor| (anchor.topic, anchor.offset)), Some(("log".to_owned(), 42)));
+    }
+}

@@ -5,6 +5,7 @@
 mod channels;
 mod commits;
 mod faults;
+mod formats;
 mod initial;
 mod jobs;
 mod kills;

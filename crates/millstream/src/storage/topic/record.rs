@@ -64,3 +64,21 @@ impl Head {
         Ok((Self { kind, job, author: Author { term, run, home }, number }, body))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Released, so it never changes.
+    const COMMIT_OF_FORMAT_1: &[u8] = b"\x01\x020123456789abcdef\x02\0\0\0\0\0\0\0\x03\0\0\0\0\0\0\0\
+                                        \x04\0\0\0\0\0\0\0\x05\x01\0\0\0\0\0\0payload";
+
+    #[test]
+    fn format_1_is_read_and_a_newer_one_is_named() {
+        let (job, author) = (Uuid::from_bytes(*b"0123456789abcdef"), Author { term: 2, run: 3, home: 4 });
+        let head = Head { kind: Kind::Commit, job, author, number: 261 };
+        assert_eq!(Head::parse(COMMIT_OF_FORMAT_1), Ok((head, &b"payload"[..])));
+        assert_eq!(head.split(b"payload", 100), [COMMIT_OF_FORMAT_1]);
+        assert!(Head::parse(&[&[2], &COMMIT_OF_FORMAT_1[1..]].concat()).unwrap_err().contains("format 2"));
+    }
+}

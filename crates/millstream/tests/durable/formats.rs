@@ -1,0 +1,111 @@
+//! What earlier releases stored, which every later one must open. A fixture is never changed once it is released.
+//!
+//! For a new format, run this test with `MILLSTREAM_NEW_FIXTURE` set to the folder that it should fill.
+
+use std::fs;
+use std::path::Path;
+
+use millstream::state::{List, Map, OrderedMap, Value};
+use millstream::stored::StoredState;
+use millstream::{Config, Job, file};
+use serde::{Deserialize, Serialize};
+
+const INPUT: [&str; 3] = ["ann 1\nbob 2\nann 3\n", "cy 4\nbob 0\nann 5\n", "ann 6\nbob 7\ncy 4\n"];
+
+#[derive(Default, Serialize, Deserialize)]
+struct Total {
+    sum: i64,
+    last: Option<String>,
+}
+
+millstream::state! {
+    struct Account {
+        total: Value<Total>,
+        recent: List<i64>,
+        seen: Map<String, u32>,
+        sizes: OrderedMap<(i64, bool), ()>,
+    }
+}
+
+fn job(folder: &Path) -> Job {
+    let job = Job::new("fixture");
+    job.read("in", file::read_lines(folder.join("in.txt")))
+        .stream()
+        .map(|line| line.split_once(' ').map(|(name, size)| (name.to_owned(), size.parse::<i64>().unwrap())).unwrap())
+        .key_by(|(name, _)| name.as_str())
+        .process::<Account, String>("accounts")
+        .on_event(|account, (name, size), cx| {
+            if size == 0 {
+                account.recent.clear();
+                account.seen.clear();
+            }
+            let total = account.total.or_default();
+            let last = total.last.replace(size.to_string());
+            total.sum += size;
+            account.recent.push(size);
+            *account.seen.or_default(&size.to_string()) += 1;
+            account.sizes.insert((-size, size > 3), ());
+            let (recent, seen) =
+                (Vec::from_iter(account.recent.iter()), account.seen.iter().map(|(_, n)| n).sum::<u32>());
+            cx.emit(format!(
+                "{name} {} {last:?} {recent:?} {seen} {:?}",
+                total.sum,
+                Vec::from_iter(account.sizes.iter())
+            ));
+            Ok(())
+        })
+        .stream()
+        .write("out", file::write_lines(folder.join("out.txt")));
+    job
+}
+
+fn run(folder: &Path, parts: usize, config: Config) -> String {
+    fs::write(folder.join("in.txt"), INPUT[..parts].concat()).unwrap();
+    job(folder).run(config).unwrap();
+    fs::read_to_string(folder.join("out.txt")).unwrap()
+}
+
+/// The first part of the input ends up in the store, and the second in the log with its output unsettled.
+fn make(folder: &Path) {
+    let [first, state, seed] = ["first", "state", "seed"].map(|name| folder.join(name));
+    fs::create_dir_all(folder).unwrap();
+    let published = run(folder, 1, Config::durable(&first));
+    StoredState::open(&first).unwrap().export(&seed).unwrap();
+    run(folder, 2, Config::durable(&state).start_from(&seed));
+    // Cutting into the mark of the clean stop makes it a crash with a torn write.
+    let log = fs::File::options().write(true).open(state.join("log/00000000000000000001.log")).unwrap();
+    log.set_len(log.metadata().unwrap().len() - 1).unwrap();
+    fs::write(folder.join("out.txt"), published).unwrap();
+    StoredState::open(&state).unwrap().export(folder.join("savepoint")).unwrap();
+    fs::remove_dir_all(first).and(fs::remove_file(seed)).and(fs::remove_file(state.join("lock"))).unwrap();
+}
+
+fn copy(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        match entry.file_type().unwrap().is_dir() {
+            true => copy(&entry.path(), &to.join(entry.file_name())),
+            false => drop(fs::copy(entry.path(), to.join(entry.file_name())).unwrap()),
+        }
+    }
+}
+
+#[test]
+fn every_released_folder_and_savepoint_goes_on_as_if_it_had_never_stopped() {
+    std::env::var_os("MILLSTREAM_NEW_FIXTURE").into_iter().for_each(|folder| make(folder.as_ref()));
+    let expected = run(tempfile::tempdir().unwrap().path(), 3, Config::in_memory());
+    let fixtures = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/durable/fixtures")).unwrap();
+    for fixture in fixtures.map(|entry| entry.unwrap().path()) {
+        for from_savepoint in [false, true] {
+            let scratch = tempfile::tempdir().unwrap();
+            let folder = scratch.path();
+            copy(&fixture, folder);
+            StoredState::open(folder.join("state")).unwrap().verify().unwrap();
+            let config = match from_savepoint {
+                true => Config::durable(folder.join("new")).start_from(folder.join("savepoint")),
+                false => Config::durable(folder.join("state")),
+            };
+            assert_eq!(run(folder, 3, config.workers(2)), expected, "{}", fixture.display());
+        }
+    }
+}
