@@ -1,6 +1,5 @@
 //! Events on their way from one step to the next.
 
-use std::collections::VecDeque;
 use std::mem;
 
 use super::Stamp;
@@ -61,34 +60,80 @@ impl<T> Batch<T> {
         }
     }
 
+    /// Empties this into `output`, which must be empty. If `map` panics, `culprit` is left as that event's stamp.
+    #[inline]
+    pub(crate) fn map_into<U>(&mut self, output: &mut Batch<U>, culprit: &mut Stamp, map: impl FnMut(T) -> U) {
+        assert!(output.is_empty(), "an operator steps only when its outputs are empty");
+        mem::swap(&mut self.stamps, &mut output.stamps);
+        Blame(&output.stamps, &mut output.events, culprit).1.extend(self.events.drain(..).map(map));
+        if self.events.capacity() > KEPT_CAPACITY {
+            *self = Self::default();
+        }
+    }
+
     /// Hands events to `take`, oldest first, until it returns `false`. The rest stay in the batch.
     #[inline]
     pub(crate) fn consume(&mut self, mut take: impl FnMut(T, Stamp) -> bool) {
-        let mut events = VecDeque::from(mem::take(&mut self.events));
-        for &stamp in &self.stamps {
-            let Some(event) = events.pop_front() else { break };
-            if !take(event, stamp) {
+        let mut events = self.events.drain(..);
+        let _ = self.stamps.iter().zip(&mut events).all(|(&stamp, event)| take(event, stamp));
+        let rest = events.collect();
+        self.keep(rest);
+    }
+
+    /// Like [`consume`](Self::consume), where `each` also gets the event's index and adds events to `output`, which
+    /// must be empty. While each event gives exactly one, no stamp is copied.
+    #[inline]
+    pub(crate) fn expand_into<U>(
+        &mut self,
+        output: &mut Batch<U>,
+        mut each: impl FnMut(T, usize, &Stamp, &mut Vec<U>) -> bool,
+    ) {
+        assert!(output.is_empty(), "an operator steps only when its outputs are empty");
+        // The outputs have stamps as far as the input `stamped`, and there are `surplus` more of them than inputs.
+        let (mut events, mut stamped, mut surplus) = (self.events.drain(..), 0, 0usize);
+        for (index, (stamp, event)) in self.stamps.iter().zip(&mut events).enumerate() {
+            let go_on = each(event, index, stamp, &mut output.events);
+            if output.events.len() != surplus.wrapping_add(index + 1) {
+                output.stamps.extend_from_slice(&self.stamps[stamped..index]);
+                output.stamps.resize(output.events.len(), *stamp);
+                (stamped, surplus) = (index + 1, output.events.len().wrapping_sub(index + 1));
+            }
+            if !go_on {
                 break;
             }
         }
-        self.stamps.drain(..self.stamps.len() - events.len());
-        self.events = events.into();
-        if self.is_empty() && self.stamps.capacity() > KEPT_CAPACITY {
+        let rest: Vec<T> = events.collect();
+        if stamped == 0 && rest.is_empty() {
+            return mem::swap(&mut self.stamps, &mut output.stamps);
+        }
+        output.stamps.extend_from_slice(&self.stamps[stamped..self.stamps.len() - rest.len()]);
+        self.keep(rest);
+    }
+
+    /// After the events were drained, takes back the last of them.
+    fn keep(&mut self, rest: Vec<T>) {
+        self.stamps.drain(..self.stamps.len() - rest.len());
+        if !rest.is_empty() {
+            self.events = rest;
+        } else if self.stamps.capacity() > KEPT_CAPACITY {
             *self = Self::default();
         }
     }
 
     /// Fills `results` with `look` of each event. If `look` panics, `culprit` is left as that event's stamp.
     #[inline]
-    pub(crate) fn survey<R>(&self, results: &mut Vec<R>, culprit: &mut Stamp, look: impl FnMut(&T) -> R) {
-        struct Blame<'a, R>(&'a [Stamp], &'a mut Vec<R>, &'a mut Stamp);
-        impl<R> Drop for Blame<'_, R> {
-            fn drop(&mut self) {
-                *self.2 = self.0.get(self.1.len()).copied().unwrap_or(Stamp::NONE);
-            }
-        }
+    pub(crate) fn survey<R>(&self, results: &mut Vec<R>, culprit: &mut Stamp, mut look: impl FnMut(usize, &T) -> R) {
         results.clear();
         let blame = Blame(&self.stamps, results, culprit);
-        blame.1.extend(self.events.iter().map(look));
+        blame.1.extend(self.events.iter().enumerate().map(|(index, event)| look(index, event)));
+    }
+}
+
+/// Leaves, when it is dropped, the stamp of the first event that has no result.
+struct Blame<'a, R>(&'a [Stamp], &'a mut Vec<R>, &'a mut Stamp);
+
+impl<R> Drop for Blame<'_, R> {
+    fn drop(&mut self) {
+        *self.2 = self.0.get(self.1.len()).copied().unwrap_or(Stamp::NONE);
     }
 }

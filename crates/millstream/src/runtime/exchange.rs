@@ -123,7 +123,7 @@ impl<T: Send + 'static> Sender<T> {
 
     fn stage(&mut self, input: &mut Batch<T>, io: &mut Io<'_>) {
         let Self { lanes, route: Some(route), targets, key } = self else { return self.lanes[0].staged.append(input) };
-        input.survey(targets, &mut io.notes.at, |event| {
+        input.survey(targets, &mut io.notes.at, |_, event| {
             key.clear();
             route(event, key);
             owner(key, lanes.len())

@@ -25,6 +25,12 @@ pub trait Codec: Hash + Eq + Send + Sync + 'static {
     fn shape() -> Shape;
     fn own(&self) -> Self::Kept;
 
+    /// An integer's bits, which no other key of its type has.
+    #[inline]
+    fn as_word(&self) -> Option<u64> {
+        None
+    }
+
     /// Appends bytes that sort as the key does and show where they end, for a tuple's part or a map's entry.
     fn put_ordered(&self, out: &mut Vec<u8>);
     fn get_ordered(input: &mut &[u8]) -> Option<Self::Kept>;
@@ -120,6 +126,11 @@ macro_rules! integers {
             #[inline]
             fn own(&self) -> Self {
                 *self
+            }
+
+            #[inline]
+            fn as_word(&self) -> Option<u64> {
+                Some(*self as u64)
             }
 
             // MIN is the sign bit, or 0 if there is none. Flipping it makes negative numbers sort first.

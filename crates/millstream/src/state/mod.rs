@@ -16,9 +16,11 @@
 
 mod catalog;
 mod handles;
+mod index;
 mod key;
 mod layout;
 mod piece;
+mod prefetch;
 mod record;
 mod shape;
 mod small_string;
@@ -27,17 +29,19 @@ mod versions;
 
 pub(crate) use catalog::{Catalog, CatalogEntry, Role};
 pub use handles::{List, Map, OrderedMap, Value};
+pub(crate) use index::KeyIndex;
 pub use key::Key;
 pub(crate) use key::key_bytes;
 pub use layout::State;
 pub(crate) use layout::{Layout, untracked};
 pub(crate) use piece::{Body, PieceKind};
+pub(crate) use prefetch::{AHEAD, prefetch};
 #[cfg(feature = "store")]
 pub(crate) use record::Record;
 pub(crate) use record::{Address, Changes, StepId};
 pub(crate) use shape::Shape;
 pub use small_string::SmallString;
-pub(crate) use table::{AnyTable, KeyIndex, Table};
+pub(crate) use table::{AnyTable, Table};
 pub use versions::Versions;
 
 /// What [`state!`](crate::state!) expands to. Not part of the API.

@@ -2,73 +2,11 @@
 
 use std::any::Any;
 use std::borrow::Borrow;
-use std::hash::BuildHasher;
 use std::mem;
-
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 
 use super::piece::{Marks, Saver, Stored};
 use super::versions::AnyVersions;
-use super::{Address, Body, CatalogEntry, Changes, Key, Layout, State, key_bytes};
-
-/// Gives each key a slot, which stays the same while the key has state.
-///
-/// It is apart from the states so that a whole batch can be looked up in one tight loop, in which the processor
-/// overlaps the cache misses.
-pub(crate) struct KeyIndex<K: Key + ?Sized> {
-    slots: HashTable<u32>,
-    keys: Vec<K::Kept>,
-    free: Vec<u32>,
-    hasher: RandomState,
-}
-
-impl<K: Key + ?Sized> KeyIndex<K> {
-    #[inline]
-    pub(crate) fn slot(&mut self, key: &K) -> u32 {
-        self.slot_by(key, |held| held == key, || key.own())
-    }
-
-    /// For a key that is at hand in another form, which must hash as the key does.
-    #[inline]
-    pub(crate) fn slot_by(
-        &mut self,
-        form: &(impl std::hash::Hash + ?Sized),
-        is: impl Fn(&K) -> bool,
-        own: impl FnOnce() -> K::Kept,
-    ) -> u32 {
-        let hash = self.hasher.hash_one(form);
-        match self.slots.find(hash, |&slot| is(self.keys[slot as usize].borrow())) {
-            Some(&slot) => slot,
-            None => self.add(hash, own()),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn key(&self, slot: u32) -> &K {
-        self.keys[slot as usize].borrow()
-    }
-
-    #[cold]
-    fn add(&mut self, hash: u64, key: K::Kept) -> u32 {
-        let slot = self.free.pop().unwrap_or_else(|| {
-            self.keys.push(Default::default());
-            u32::try_from(self.keys.len() - 1).expect("a worker holds fewer than 2^32 keys of one step")
-        });
-        self.keys[slot as usize] = key;
-        self.slots.insert_unique(hash, slot, |&slot| self.hasher.hash_one::<&K>(self.keys[slot as usize].borrow()));
-        slot
-    }
-
-    /// Does nothing if the slot is free already.
-    fn release(&mut self, slot: u32) {
-        if let Ok(entry) = self.slots.find_entry(self.hasher.hash_one(self.key(slot)), |&held| held == slot) {
-            entry.remove();
-            self.keys[slot as usize] = Default::default();
-            self.free.push(slot);
-        }
-    }
-}
+use super::{Address, Body, CatalogEntry, Changes, Key, KeyIndex, Layout, State, key_bytes};
 
 pub(crate) struct Table<K: Key + ?Sized, S> {
     pub(crate) index: KeyIndex<K>,
@@ -84,9 +22,7 @@ pub(crate) struct Table<K: Key + ?Sized, S> {
 
 impl<K: Key + ?Sized, S: State> Table<K, S> {
     pub(crate) fn new(layout: Layout, tracked: bool) -> Self {
-        let (slots, hasher) = (HashTable::new(), RandomState::default());
-        let index = KeyIndex { slots, keys: Vec::new(), free: Vec::new(), hasher };
-        Self { index, states: Vec::new(), tracked, changed: Vec::new(), listed: Vec::new(), layout }
+        Self { index: KeyIndex::new(), states: Vec::new(), tracked, changed: Vec::new(), listed: Vec::new(), layout }
     }
 
     /// Gives the slots that the index has added an empty state.
@@ -120,8 +56,7 @@ impl<K: Key + ?Sized, S: State> Table<K, S> {
     }
 
     pub(crate) fn get(&self, key: &K) -> Option<&S> {
-        let slot = self.index.slots.find(self.index.hasher.hash_one(key), |&slot| self.index.key(slot) == key)?;
-        Some(&self.states[*slot as usize]).filter(|state| !state.__is_vacant())
+        Some(&self.states[self.index.find(key)? as usize]).filter(|state| !state.__is_vacant())
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&K, &S)> {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::flat_map::too_many;
 use crate::job::SideOutput;
-use crate::model::{Batch, BoxError, Error, ErrorKind, Origin, Rejected, Stamp};
+use crate::model::{BoxError, Error, ErrorKind, Origin, Rejected, Stamp};
 use crate::runtime::{MAX_EXPANSION, Sides};
 use crate::state::{Key, KeyIndex};
 
@@ -14,8 +14,8 @@ use crate::state::{Key, KeyIndex};
 pub struct Context<'a, K: Key + ?Sized, U> {
     pub(super) index: &'a KeyIndex<K>,
     pub(super) slot: u32,
-    pub(super) stamp: Stamp,
-    pub(super) output: &'a mut Batch<U>,
+    pub(super) stamp: &'a Stamp,
+    pub(super) output: &'a mut Vec<U>,
     /// The length that no output may pass.
     pub(super) limit: usize,
     pub(super) io: &'a mut dyn Sides,
@@ -48,7 +48,7 @@ impl<K: Key + ?Sized, U> Context<'_, K, U> {
     #[inline]
     pub fn emit(&mut self, event: U) {
         if self.output.len() < self.limit {
-            self.output.push(self.stamp, event);
+            self.output.push(event);
         } else {
             self.progress.stop(too_many());
         }
@@ -60,7 +60,7 @@ impl<K: Key + ?Sized, U> Context<'_, K, U> {
         const UNDECLARED: &str = "it sent an event to a side output that it did not declare with `emits_to`";
         match self.io.side(side.id) {
             Some(output) if output.len() < self.limit => {
-                output.push(self.stamp, event);
+                output.push(*self.stamp, event);
                 if output.len() >= self.limit - MAX_EXPANSION {
                     self.progress.room = 0;
                 }
@@ -76,19 +76,19 @@ impl<K: Key + ?Sized, U> Context<'_, K, U> {
     /// So check first, and write after.
     #[inline]
     pub fn divert(&mut self, event: &impl Serialize, cause: impl Into<BoxError>) {
-        self.fail(Rejected::of_event(self.stamp, event, cause.into()));
+        self.fail(Rejected::of_event(*self.stamp, event, cause.into()));
     }
 
     /// [`divert`](Self::divert), with the bytes that the failure should carry as its input.
     #[inline]
     pub fn divert_raw(&mut self, raw: impl Into<Vec<u8>>, cause: impl Into<BoxError>) {
-        self.fail(Rejected::new(self.stamp, raw.into(), cause.into()));
+        self.fail(Rejected::new(*self.stamp, raw.into(), cause.into()));
     }
 
     /// Where the event came from. It allocates, so it is for the rare event.
     #[inline]
     pub fn origin(&self) -> Origin {
-        self.io.origin(self.stamp)
+        self.io.origin(*self.stamp)
     }
 
     #[inline]

@@ -44,12 +44,22 @@ impl<T: Data> Stream<T> {
     /// # Ok::<(), millstream::Error>(())
     /// ```
     pub fn key_by<K: Key + ?Sized>(self, key: impl Fn(&T) -> &K + Send + Sync + 'static) -> KeyedStream<K, T> {
-        self.keyed(key, |key, event, index| index.slot(key(event)), |key, event, out| key(event).put_plain(out))
+        self.keyed(
+            key,
+            |key, event, index| index.hash(key(event)),
+            |key, event, index, hash| index.slot_hashed(hash, key(event)),
+            |key, event, out| key(event).put_plain(out),
+        )
     }
 
     /// Keys each event by a value that is computed from it, such as a number. With `|_| ()` all have one key.
     pub fn key_by_value<K: Key>(self, key: impl Fn(&T) -> K + Send + Sync + 'static) -> KeyedStream<K, T> {
-        self.keyed(key, |key, event, index| index.slot(&key(event)), |key, event, out| key(event).put_plain(out))
+        self.keyed(
+            key,
+            |key, event, index| index.hash(&key(event)),
+            |key, event, index, hash| index.slot_hashed(hash, &key(event)),
+            |key, event, out| key(event).put_plain(out),
+        )
     }
 
     /// Keys each event by two of its parts, such as an account and a symbol, without allocating for either.
@@ -64,11 +74,12 @@ impl<T: Data> Stream<T> {
     {
         self.keyed(
             key,
-            |key, event, index: &mut KeyIndex<(A::Owned, B::Owned)>| {
+            |key, event, index| index.hash_form(&key(event)),
+            |key, event, index: &mut KeyIndex<(A::Owned, B::Owned)>, hash| {
                 let (a, b) = key(event);
                 index.slot_by(
-                    &(a, b),
-                    |held| held.0.borrow() == a && held.1.borrow() == b,
+                    hash,
+                    |index, slot| index.key(slot).0.borrow() == a && index.key(slot).1.borrow() == b,
                     || (a.to_owned(), b.to_owned()),
                 )
             },
@@ -83,7 +94,8 @@ impl<T: Data> Stream<T> {
     fn keyed<K: Key + ?Sized, F: Send + Sync + 'static>(
         self,
         key: F,
-        slot: impl Fn(&F, &T, &mut KeyIndex<K>) -> u32 + Send + Sync + 'static,
+        hash: impl Fn(&F, &T, &KeyIndex<K>) -> u64 + Send + Sync + 'static,
+        slot: impl Fn(&F, &T, &mut KeyIndex<K>, u64) -> u32 + Send + Sync + 'static,
         bytes: impl Fn(&F, &T, &mut Vec<u8>) + Send + Sync + 'static,
     ) -> KeyedStream<K, T> {
         let key = Arc::new(key);
@@ -91,7 +103,8 @@ impl<T: Data> Stream<T> {
         KeyedStream {
             stream: self,
             lookup: Arc::new(move |batch, index, slots, culprit| {
-                batch.survey(slots, culprit, |event| slot(&key, event, index))
+                let hash = |index: &KeyIndex<K>, event: &T| hash(&key, event, index);
+                index.look_up((batch, slots, culprit), hash, |index, hash, event| slot(&key, event, index, hash));
             }),
             route: Arc::new(move |event, out| bytes(&routing_key, event, out)),
         }

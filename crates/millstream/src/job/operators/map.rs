@@ -19,8 +19,8 @@ impl<T: Send + 'static> Stream<T> {
     /// ```
     #[track_caller]
     pub fn map<U: Send + 'static>(self, map: impl Fn(T) -> U + Send + Sync + 'static) -> Stream<U> {
-        self.stateless("map", move |event, stamp, output, _| {
-            output.push(stamp, map(event));
+        self.batchwise("map", move |input, output, io| {
+            input.map_into(output, &mut io.notes.at, &map);
             Ok(())
         })
     }

@@ -12,7 +12,7 @@ use crate::job::{SideOutput, Stream};
 use crate::model::{Batch, BoxError, Data, Error, ErrorKind, Failure, Result};
 use crate::runtime::{Exchange, Io, MAX_EXPANSION, NewMailbox, Operator, SideId, new_mailbox};
 use crate::schedule::lock;
-use crate::state::{AnyTable, Key, Layout, State, Table, Versions};
+use crate::state::{AHEAD, AnyTable, Key, Layout, State, Table, Versions, prefetch};
 
 impl<K: Key + ?Sized, T: Data> KeyedStream<K, T> {
     /// Begins a step that keeps a [`State`] `S` for each key and emits `U`s. The state is stored under `name`.
@@ -168,13 +168,16 @@ where
         let Self { table, lookup, callback, slots, emptied, .. } = self;
         lookup(input, &mut table.index, slots, &mut io.notes.at);
         table.grow();
-        let (index, states, callback, mut pending) = (&table.index, &mut table.states[..], &**callback, slots.iter());
+        let (index, states, callback, queued) = (&table.index, &mut table.states[..], &**callback, &slots[..]);
         let mut progress = Progress { room: io.room(input.len()), error: None };
         let limit = progress.room + MAX_EXPANSION;
-        input.consume(|event, stamp| {
-            let Some(&slot) = pending.next() else { return false };
+        input.expand_into(output, |event, place, stamp, output| {
+            if let Some(&ahead) = queued.get(place + AHEAD) {
+                prefetch(states.as_ptr().wrapping_add(ahead as usize));
+            }
+            let slot = queued[place];
             let state = &mut states[slot as usize];
-            io.notes.at = stamp;
+            io.notes.at = *stamp;
             if let Err(cause) =
                 callback(state, event, &mut Context { index, slot, stamp, output, limit, io, progress: &mut progress })
             {
@@ -185,6 +188,7 @@ where
             }
             output.len() < progress.room
         });
+        let pending = slots[slots.len() - input.len()..].iter();
         table.track(slots);
         emptied.drain(..).chain(pending.copied()).for_each(|slot| table.release_if_vacant(slot));
         progress.error.map_or(Ok(()), Err)

@@ -12,10 +12,27 @@ use crate::runtime::{Io, Operator};
 impl<T: Send + 'static> Stream<T> {
     /// Adds a step in which `each` turns one event into outputs. It is named after the user's line of code.
     #[track_caller]
-    pub(super) fn stateless<U, F>(mut self, operator: &str, each: F) -> Stream<U>
+    pub(super) fn stateless<U, F>(self, operator: &str, each: F) -> Stream<U>
     where
         U: Send + 'static,
         F: Fn(T, Stamp, &mut Batch<U>, &mut Io<'_>) -> Result<()> + Send + Sync + 'static,
+    {
+        self.batchwise(operator, move |input, output, io| {
+            let (room, mut outcome) = (io.room(input.len()), Ok(()));
+            input.consume(|event, stamp| {
+                io.notes.at = stamp;
+                each(event, stamp, output, io).map_err(|error| outcome = Err(error)).is_ok() && output.len() < room
+            });
+            outcome
+        })
+    }
+
+    /// The same, for a step that has a quicker way through a whole batch.
+    #[track_caller]
+    pub(super) fn batchwise<U, F>(mut self, operator: &str, each: F) -> Stream<U>
+    where
+        U: Send + 'static,
+        F: Fn(&mut Batch<T>, &mut Batch<U>, &mut Io<'_>) -> Result<()> + Send + Sync + 'static,
     {
         let (each, caller) = (Arc::new(each), Location::caller());
         let name = format!("{operator} at {}:{}", caller.file(), caller.line());
@@ -32,17 +49,9 @@ struct Stateless<T, U, F>(Arc<F>, PhantomData<fn(T) -> U>);
 
 impl<T: 'static, U: 'static, F> Operator for Stateless<T, U, F>
 where
-    F: Fn(T, Stamp, &mut Batch<U>, &mut Io<'_>) -> Result<()> + Send + Sync,
+    F: Fn(&mut Batch<T>, &mut Batch<U>, &mut Io<'_>) -> Result<()> + Send + Sync,
 {
     fn step(&mut self, io: &mut Io<'_>) -> Result<bool> {
-        let each = &*self.0;
-        io.transform(|input, output, io| {
-            let (room, mut outcome) = (io.room(input.len()), Ok(()));
-            input.consume(|event, stamp| {
-                io.notes.at = stamp;
-                each(event, stamp, output, io).map_err(|error| outcome = Err(error)).is_ok() && output.len() < room
-            });
-            outcome
-        })
+        io.transform(|input, output, io| (self.0)(input, output, io))
     }
 }
