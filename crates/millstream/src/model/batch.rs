@@ -137,3 +137,29 @@ impl<R> Drop for Blame<'_, R> {
         *self.2 = self.0.get(self.1.len()).copied().unwrap_or(Stamp::NONE);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn each_output_has_the_stamp_of_its_input(copies in prop::collection::vec(0..3usize, 0..8), room in 1..20usize) {
+            let (mut input, mut all) = (Batch::default(), Vec::new());
+            input.extend_from(Stamp { place: 0, offset: 0 }, 0..copies.len());
+            while !input.is_empty() {
+                let mut output = Batch::default();
+                input.expand_into(&mut output, |event, _, _, output| {
+                    output.extend(vec![event; copies[event]]);
+                    output.len() < room
+                });
+                prop_assert_eq!(output.stamps.len(), output.len());
+                all.extend(output.events.into_iter().zip(output.stamps).map(|(event, stamp)| (event, stamp.offset)));
+            }
+            let expected = copies.iter().enumerate().flat_map(|(event, &copies)| vec![(event, event as u64); copies]);
+            prop_assert_eq!(all, Vec::from_iter(expected));
+        }
+    }
+}
