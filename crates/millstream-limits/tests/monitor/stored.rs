@@ -124,6 +124,7 @@ fn a_savepoint_of_version_0_1_goes_on_with_events() {
         "REQUEST_REJECTED request_id=B",
         "REPLACE_REQUEST request_id=B quantity=300 resent=true",
         "FILL order_id=Z quantity=1",
+        "CANCEL",
     ];
     let folder = tempfile::tempdir().unwrap();
     let config = Config::durable(folder.path().join("state")).start_from(savepoint("events-0.1")).workers(2);
@@ -137,6 +138,7 @@ fn a_savepoint_of_version_0_1_goes_on_with_events() {
             "11 A: 3.5 196.5 0 cleared",
             "12 A: 3.5 196.5 0 repeat",
             "13 Z: -1 0 0 late_fill",
+            "14 A: 3.5 0 0",
         ]
     );
 }
