@@ -1,4 +1,4 @@
-//! The `millstream` command: a thin layer over the `millstream` and `millstream-limits` libraries.
+//! The `millstream` command: a thin layer over the `millstream`, `millstream-kafka` and `millstream-limits` libraries.
 //!
 //! `limits` and `state` hold one group of subcommands each, and `support` what they share.
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use clap::value_parser;
 use millstream::{Config, Job, file, stdio};
 use millstream_limits::{FixDecoder, RejectText};
@@ -61,7 +61,10 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Done> {
     let (signal, began) = (StopSignal::catch()?, Instant::now());
     let handle = job.start(Config::in_memory())?;
     job::stop_on(signal, &handle)?;
-    let outcome = handle.wait().with_context(|| format!("{} may hold a part of the log", args.to))?;
+    let outcome = handle.wait().map_err(|error| match sent.load(Relaxed) {
+        0 => anyhow::Error::from(error),
+        _ => anyhow::Error::from(error).context(format!("{} may hold a part of the log", args.to)),
+    })?;
 
     let ending = if outcome.was_stopped() { "stopped after publishing" } else { "published" };
     let (events, seconds) = (count(sent.load(Relaxed), "event"), began.elapsed().as_secs_f64());

@@ -1,4 +1,4 @@
-//! Tests of the real binary, on real files, with real signals.
+//! Tests of the real binary, on real files, with real signals, and against a real broker.
 
 #![cfg(test)]
 
@@ -6,6 +6,7 @@ mod damaged_state;
 mod demo;
 mod desk;
 mod files_changed;
+mod kafka;
 mod kills;
 mod run;
 mod signals;

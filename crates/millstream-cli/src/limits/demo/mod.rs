@@ -1,37 +1,38 @@
-//! `limits demo`: `feed` sends generated FIX through the monitor's job, `timed` measures each answer into a `latency`
-//! histogram, and `report` draws it.
+//! `limits demo`: `feed` sends generated FIX through the monitor's job, whose parts are in `setup`. It runs `on_disk`,
+//! where `timed` measures each answer, or `in_kafka`. The times go into a `latency` histogram, and `report` draws it.
 
 mod feed;
+mod in_kafka;
 mod latency;
+mod on_disk;
 mod report;
+mod setup;
 mod timed;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Context;
 use clap::value_parser;
 use indicatif::HumanCount;
-use millstream::{Config, Job, file, stdio};
-use millstream_limits::{Answer, AnswerJson, BreachStatus, FixDecoder, FixOptions, Limits, RejectText};
 
-use self::feed::{Feed, Schedule};
-use self::latency::Latency;
-use self::timed::Timed;
-use super::job::{self, ANSWERS, ORDERS, REJECTS};
+use self::setup::{Demo, MAX_POSITION};
+use super::job;
 use crate::support::console::count;
+use crate::support::kafka::{Brokers, KafkaConfig};
 use crate::support::signals::StopSignal;
 use crate::support::whole_file;
-
-const MAX_POSITION: u64 = 5000;
-const BREACHES_SHOWN: u64 = 5;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 It needs no file and no server. It commits to a temporary folder, so set TMPDIR to measure another disk.
-Each answer is timed from when its message was due until its committed line is in the output file.")]
+Each answer is timed from when its message was due until its committed line is in the output file.
+
+With --kafka the messages go to a topic as Protobuf, and are answered exactly once in another. Each is timed until a
+read_committed reader has its answer. It makes three topics named millstream-demo-*, and deletes them at the end.")]
+#[command(group = clap::ArgGroup::new("configured").arg("kafka_config").requires("kafka"))]
 pub(crate) struct Args {
     /// How many messages to send
     #[arg(long, value_name = "N", default_value_t = 40_000, value_parser = value_parser!(u64).range(1..=1_000_000_000))]
@@ -45,50 +46,45 @@ pub(crate) struct Args {
     /// Also write the latencies as one self-contained page, with a plot
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
+    /// Run it through these brokers
+    #[arg(long, value_name = "HOST:PORT")]
+    kafka: Option<Brokers>,
+    #[command(flatten)]
+    config: KafkaConfig,
 }
 
 pub(super) fn run(args: &Args) -> anyhow::Result<()> {
     args.report.as_deref().map(whole_file::check).transpose()?;
+    let mut clusters = args.config.load()?;
     let signal = StopSignal::catch()?;
     let folder = tempfile::Builder::new().prefix("millstream-demo-").tempdir().context("cannot make a folder")?;
-    let (schedule, latency) = (Schedule::new(args.rate), Arc::new(Mutex::new(Latency::new()?)));
-    let breaches = Arc::new(AtomicU64::new(0));
-
-    let job = Job::new("demo");
-    let feed = Feed::new(schedule.clone(), args.events);
-    let orders = stdio::reader("generated flow", feed, FixDecoder::new(FixOptions::new().strict(true)));
-    let outputs =
-        job::monitor(&job, job::Orders::Log(job.read(ORDERS, orders)), Arc::new(Limits::uniform(MAX_POSITION.into())));
-    let answers = file::write(folder.path().join("answers.jsonl"), AnswerJson::new());
-    let raised = Arc::clone(&breaches);
-    (outputs.answers.inspect(move |answer| show_breach(answer, &raised)))
-        .write(ANSWERS, Timed::new(answers, schedule.clone(), Arc::clone(&latency)));
-    outputs.refused.write(REJECTS, stdio::stderr(RejectText::new()));
+    let demo = Demo::new(args.events, args.rate, args.workers, folder.path())?;
 
     let (mut out, rate) = (io::stdout(), HumanCount(args.rate));
-    writeln!(out, "Sending {} at {rate} a second.", count(args.events, "generated FIX message"))?;
+    let through = args.kafka.as_ref().map_or(String::new(), |brokers| format!(", through Kafka at {brokers}"));
+    writeln!(out, "Sending {} at {rate} a second{through}.", count(args.events, "generated FIX message"))?;
     writeln!(
         out,
         "The limit: position plus open orders, at most {} for each account and symbol.\n",
         HumanCount(MAX_POSITION)
     )?;
-    let handle = job.start(Config::durable(folder.path().join("state")).workers(args.workers))?;
-    job::stop_on(signal, &handle)?;
-    schedule.start();
-    let commits = handle.wait()?.commits();
+    let (commits, log, until) = match &args.kafka {
+        None => (on_disk::run(&demo, signal)?, "disk", on_disk::TIMED_UNTIL),
+        Some(brokers) => (in_kafka::run(&demo, &clusters.at(brokers), signal)?, "Kafka", in_kafka::TIMED_UNTIL),
+    };
 
-    let latency = latency.lock().unwrap_or_else(PoisonError::into_inner);
+    let latency = demo.latency.lock().unwrap_or_else(PoisonError::into_inner);
     let run = format!(
-        "{} in {:.1} s on {}, with {} to disk. Breaches raised: {}.",
+        "{} in {:.1} s on {}, with {} to {log}. Breaches raised: {}.",
         count(latency.count(), "answer"),
         latency.span.as_secs_f64(),
         count(args.workers as u64, "worker"),
         count(commits, "commit"),
-        HumanCount(breaches.load(Relaxed)),
+        HumanCount(demo.breaches.load(Relaxed)),
     );
     if let Some(path) = &args.report {
         whole_file::write(path, |out| {
-            Ok(out.write_all(report::page(&latency, &format!("Sent at {rate} a second. {run}"))?.as_bytes())?)
+            Ok(out.write_all(report::page(&latency, &format!("Sent at {rate} a second. {run}"), until)?.as_bytes())?)
         })?;
     }
     writeln!(out, "\n{run}")?;
@@ -99,18 +95,4 @@ pub(super) fn run(args: &Args) -> anyhow::Result<()> {
         writeln!(out, "\nThis is a debug build. Add --release for the real figures.")?;
     }
     Ok(())
-}
-
-fn show_breach(answer: &Answer, raised: &AtomicU64) {
-    for breach in answer.breaches().iter().filter(|breach| breach.status() == BreachStatus::New) {
-        if raised.fetch_add(1, Relaxed) < BREACHES_SHOWN {
-            let (account, symbol, value) = (answer.account(), answer.symbol(), breach.value());
-            let (position, buy, sell) = (answer.position(), answer.open_buy(), answer.open_sell());
-            // A closed output ends the demo at its next line.
-            let _ = writeln!(
-                io::stdout(),
-                "  breach: {account} could reach {value} {symbol} (position {position}, open buy {buy}, open sell {sell})"
-            );
-        }
-    }
 }

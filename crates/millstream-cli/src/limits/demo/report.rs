@@ -8,12 +8,13 @@ const BAR: RGBColor = RGBColor(0x2B, 0x6C, 0xB0);
 const TARGET: RGBColor = RGBColor(0xB8, 0x32, 0x32);
 const GRID: RGBColor = RGBColor(0xE4, 0xE7, 0xEB);
 
-/// `run` is a sentence of ours on what was measured. Nothing on the page comes from a user.
-pub(super) fn page(latency: &Latency, run: &str) -> anyhow::Result<String> {
+/// `run` and `until` are words of ours on what was measured. Nothing on the page comes from a user.
+pub(super) fn page(latency: &Latency, run: &str, until: &str) -> anyhow::Result<String> {
     let figures = latency.figures();
     let figures: String =
         figures.iter().map(|(name, value)| format!("<div><dt>{name}</dt><dd>{value}</dd></div>")).collect();
-    let page = include_str!("report.html").replace("{run}", run).replace("{figures}", &figures);
+    let page =
+        include_str!("report.html").replace("{run}", run).replace("{until}", until).replace("{figures}", &figures);
     Ok(page.replace("{plot}", &plot(latency)?))
 }
 

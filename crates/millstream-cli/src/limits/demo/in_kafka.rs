@@ -1,0 +1,101 @@
+//! The demo as three jobs that meet only in Kafka: a publisher, the monitor, and a reader of its committed answers.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{anyhow, ensure};
+use millstream::{Config, Job, sink, stdio};
+use millstream_kafka::Kafka;
+use millstream_kafka::codec::{Proto, decode_with};
+use millstream_limits::{OrderEvent, RejectText};
+
+use super::setup::Demo;
+use crate::limits::job::{self, ANSWERS, ORDERS, Orders, REJECTS};
+use crate::support::console::say;
+use crate::support::signals::StopSignal;
+
+pub(super) const TIMED_UNTIL: &str = "a read_committed reader had it from Kafka";
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+/// As much of a `limits.v1.Evaluation` as tells when it was due.
+#[derive(prost::Message)]
+struct Evaluation {
+    #[prost(uint64, tag = "1")]
+    sequence: u64,
+}
+
+/// Returns the number of the monitor's commits.
+pub(super) fn run(demo: &Demo, kafka: &Kafka, signal: StopSignal) -> anyhow::Result<u64> {
+    let name = format!("demo-{:016x}", RandomState::new().hash_one(()));
+    let mut topics = Topics { kafka, names: Vec::new() };
+    let (orders, answers) = (topics.make(&name, ORDERS)?, topics.make(&name, ANSWERS)?);
+    topics.names.push(kafka.log_topic_of(&name));
+
+    let job = Job::new(&name);
+    let events = job.read(ORDERS, kafka.source(&orders).values(decode_with(OrderEvent::decode)));
+    demo.answers(&job, Orders::Events(events)).write(ANSWERS, job::evaluations(kafka, &answers));
+    let monitor = job.start(demo.config())?;
+
+    let job = Job::new(format!("{name}-reader"));
+    let (schedule, latency) = (demo.schedule.clone(), Arc::clone(&demo.latency));
+    let time = sink::for_each(move |answer: Proto<Evaluation>| {
+        let (now, mut latency) = (Instant::now(), latency.lock().unwrap_or_else(PoisonError::into_inner));
+        latency.record(now.saturating_duration_since(schedule.due(answer.sequence)));
+        latency.span = now.saturating_duration_since(schedule.due(0));
+    });
+    job.read(ANSWERS, kafka.source(&answers).protobuf()).stream().write("times", time);
+    let reader = job.start(Config::in_memory())?;
+
+    let (job, sent) = (Job::new(format!("{name}-publisher")), Arc::new(AtomicU64::new(0)));
+    job::publish(&job, demo.flow(&job), kafka, &orders, Arc::clone(&sent))
+        .write(REJECTS, stdio::stderr(RejectText::new()));
+    let publisher = job.start(Config::in_memory())?;
+    job::stop_on(signal, &publisher)?;
+    demo.schedule.start();
+
+    let answered = || demo.latency.lock().unwrap_or_else(PoisonError::into_inner).count();
+    let has_failed = || monitor.is_finished() || reader.is_finished();
+    while !publisher.is_finished() && !has_failed() {
+        thread::sleep(LOOK_EVERY);
+    }
+    publisher.stop();
+    publisher.wait()?;
+    while answered() < sent.load(Relaxed) && !has_failed() {
+        thread::sleep(LOOK_EVERY);
+    }
+    monitor.stop();
+    reader.stop();
+    let commits = monitor.wait()?.commits();
+    reader.wait()?;
+    let (sent, answered) = (sent.load(Relaxed), answered());
+    ensure!(sent == answered, "{sent} events were sent, and {answered} answers came");
+    Ok(commits)
+}
+
+/// Deletes its topics, however the demo ends.
+struct Topics<'a> {
+    kafka: &'a Kafka,
+    names: Vec<String>,
+}
+
+impl Topics<'_> {
+    fn make(&mut self, job: &str, role: &str) -> anyhow::Result<String> {
+        let name = format!("millstream-{job}-{role}");
+        self.kafka.create_topic(&name, 1).map_err(|why| anyhow!(why))?;
+        self.names.push(name.clone());
+        Ok(name)
+    }
+}
+
+impl Drop for Topics<'_> {
+    fn drop(&mut self) {
+        for name in &self.names {
+            if let Err(why) = self.kafka.delete_topic(name) {
+                say(format_args!("warning: the topic {name} is left behind: {why}"));
+            }
+        }
+    }
+}

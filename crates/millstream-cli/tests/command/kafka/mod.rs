@@ -1,0 +1,8 @@
+//! The command with Kafka. All but `usage` need the broker that `scripts/test` starts.
+
+mod broker;
+mod demo;
+mod kills;
+mod run;
+mod state;
+mod usage;
