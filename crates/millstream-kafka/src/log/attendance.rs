@@ -4,7 +4,7 @@
 //! a copy of the folder, which would otherwise take the job over.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::Consumer as _;
@@ -14,10 +14,12 @@ use crate::client::{Admin, Consumer, Role, Settings};
 /// The least that brokers allow by default.
 const SESSION: Duration = Duration::from_secs(6);
 const STEP: Duration = Duration::from_millis(500);
+const LEAVING: Duration = Duration::from_secs(2);
 
 pub(super) struct Attendance {
     leave: mpsc::Sender<()>,
-    thread: Option<JoinHandle<()>>,
+    /// Disconnects when the member is closed.
+    closed: mpsc::Receiver<()>,
 }
 
 pub(super) fn attend(settings: &Settings, topic: &str, home: u64) -> Option<Attendance> {
@@ -33,19 +35,27 @@ pub(super) fn attend(settings: &Settings, topic: &str, home: u64) -> Option<Atte
     ];
     let member: Consumer = settings.client(Role::Consumer, &[], &forced).ok()?;
     member.subscribe(&[topic]).ok()?;
-    let (leave, left) = mpsc::channel();
+    let ((leave, left), (open, closed)) = (mpsc::channel(), mpsc::channel());
     let thread = thread::Builder::new().name("millstream-attend".into()).spawn(move || {
         while left.recv_timeout(STEP) == Err(RecvTimeoutError::Timeout) {
             member.poll(Duration::from_millis(1));
         }
+        // An assignment that is still unanswered at the close can be answered just as librdkafka ends the group. It
+        // then drops the request, and the call never returns.
+        member.poll(Duration::from_millis(5));
+        drop(member);
+        drop(open);
     });
-    Some(Attendance { leave, thread: thread.ok() })
+    thread.ok().map(|_| Attendance { leave, closed })
 }
 
 impl Drop for Attendance {
     fn drop(&mut self) {
         let _ = self.leave.send(());
-        drop(self.thread.take().map(JoinHandle::join));
+        // One may yet arrive after that last poll, and the job's end must not hang on it.
+        if self.closed.recv_timeout(LEAVING) == Err(RecvTimeoutError::Timeout) {
+            tracing::warn!("the job's group member did not close in {LEAVING:?}, and is left behind");
+        }
     }
 }
 
