@@ -53,3 +53,8 @@ pub use source::{KafkaSource, Position, SourceBuilder, Start};
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/kafka.md")]
+mod manual {}

@@ -115,7 +115,10 @@ impl ProducerContext for Context {
 impl ConsumerContext for Context {
     /// The one consumer that joins a group does so to be seen, and reads nothing.
     fn rebalance(&self, consumer: &BaseConsumer<Self>, _: RDKafkaRespErr, _: &mut TopicPartitionList) {
-        let _ = consumer.unassign();
+        // A group that has closed would never answer.
+        if !consumer.closed() {
+            let _ = consumer.unassign();
+        }
     }
 
     fn commit_callback(&self, outcome: KafkaResult<()>, _: &TopicPartitionList) {

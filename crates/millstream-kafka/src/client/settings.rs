@@ -35,6 +35,13 @@ const ALIASES: &[(&str, &str)] = &[
     ("request.required.acks", "acks"),
 ];
 
+/// When the user sets the first, our default for the second could contradict it. librdkafka's own does not.
+const GIVES_WAY: &[(&str, &str)] = &[
+    ("message.max.bytes", "fetch.max.bytes"),
+    ("reconnect.backoff.ms", "reconnect.backoff.max.ms"),
+    ("transaction.timeout.ms", "socket.timeout.ms"),
+];
+
 const COMMON: &[(&str, &str)] = &[
     ("client.id", "millstream"),
     ("socket.nagle.disable", "true"),
@@ -124,7 +131,9 @@ impl Settings {
         };
         let users = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let mut config = ClientConfig::new();
-        for (name, value) in [COMMON, of_role, defaults].concat().into_iter().chain(users).chain(forced.to_vec()) {
+        let gives_way = |name| GIVES_WAY.iter().any(|&(set, ours)| ours == name && self.properties.contains_key(set));
+        let ours = [COMMON, of_role, defaults].concat().into_iter().filter(|&(name, _)| !gives_way(name));
+        for (name, value) in ours.chain(users).chain(forced.to_vec()) {
             config.set(name, value);
         }
         // A lost connection is reported only as a log line of this level.

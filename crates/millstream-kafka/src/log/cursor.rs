@@ -12,12 +12,17 @@ use crate::client::{Consumer, PATIENCE, Role, Settings, trouble};
 
 /// How long to wait for more, once the end has been seen.
 const LINGER: Duration = Duration::from_millis(50);
+/// The broker never reports the end of a log that grows without a pause. So a read that takes this long asks for it.
+const ASK_FOR_END: Duration = Duration::from_millis(500);
 
 pub(super) struct LogCursor {
     consumer: Consumer,
     topic: String,
     next: i64,
     at_end: bool,
+    /// When it was opened or last came to an end, and where the log ended some time after that.
+    since: Instant,
+    end: Option<i64>,
 }
 
 impl LogCursor {
@@ -30,12 +35,17 @@ impl LogCursor {
             .add_partition_offset(topic, PARTITION, from.map_or(Offset::Beginning, Offset::Offset))
             .and_then(|()| consumer.assign(&start))
             .map_err(|error| Trouble::Lasting(format!("cannot read the log {topic:?}: {error}")))?;
-        Ok(Self { consumer, topic: topic.to_owned(), next: from.unwrap_or(0), at_end: false })
+        Ok(Self {
+            consumer,
+            topic: topic.to_owned(),
+            next: from.unwrap_or(0),
+            at_end: false,
+            since: Instant::now(),
+            end: None,
+        })
     }
-}
 
-impl Cursor for LogCursor {
-    fn next(&mut self) -> Result<Option<(i64, Vec<u8>)>, Trouble> {
+    fn poll(&mut self) -> Result<Option<(i64, Vec<u8>)>, Trouble> {
         let (began, topic) = (Instant::now(), &self.topic);
         while began.elapsed() < PATIENCE {
             match self.consumer.poll(LINGER) {
@@ -61,5 +71,18 @@ impl Cursor for LogCursor {
         }
         let why = self.consumer.context().reports().error.take().map_or("no answer".to_owned(), |why| why.to_string());
         Err(Trouble::Passing(format!("cannot read the log {topic:?}: {why}")))
+    }
+}
+
+impl Cursor for LogCursor {
+    fn next(&mut self) -> Result<Option<(i64, Vec<u8>)>, Trouble> {
+        let record = if self.end.is_some_and(|end| self.next >= end) { None } else { self.poll()? };
+        if record.is_none() {
+            (self.since, self.end) = (Instant::now(), None);
+        } else if self.end.is_none() && self.since.elapsed() > ASK_FOR_END {
+            self.end = self.consumer.fetch_watermarks(&self.topic, PARTITION, PATIENCE).ok().map(|(_, end)| end);
+            self.since = Instant::now();
+        }
+        Ok(record)
     }
 }

@@ -3,6 +3,7 @@
 mod attendance;
 mod cursor;
 mod lane;
+mod sentry;
 mod topic;
 
 use std::any::Any;

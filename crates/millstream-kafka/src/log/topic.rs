@@ -2,13 +2,14 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
 use millstream::__kafka::{Broker, Cursor, Producer, Trouble};
 
 use super::cursor::LogCursor;
 use super::lane::Lane;
+use super::sentry::{Alarm, Alarmed, Sentry};
 use super::{PARTITION, attendance};
 use crate::client::{Admin, Connection};
 use crate::lock;
@@ -39,11 +40,15 @@ pub(super) struct LogTopic {
     outputs: Vec<String>,
     /// The least and the greatest record limit among the log and the outputs.
     limits: Mutex<(usize, usize)>,
+    /// The topic's id when this run first saw it.
+    id: OnceLock<String>,
+    alarm: Arc<Mutex<Alarm>>,
 }
 
 impl LogTopic {
     pub(super) fn new(connection: Arc<Connection>, name: String, outputs: Vec<String>) -> Self {
-        Self { connection, name: name.into(), outputs, limits: Mutex::new((BATCH_BYTES, BATCH_BYTES)) }
+        let limits = Mutex::new((BATCH_BYTES, BATCH_BYTES));
+        Self { connection, name: name.into(), outputs, limits, id: OnceLock::new(), alarm: Arc::default() }
     }
 
     fn create(&self, admin: &Admin) -> Result<(), Trouble> {
@@ -113,7 +118,8 @@ impl Broker for LogTopic {
     }
 
     fn read(&self, from: Option<i64>) -> Result<Box<dyn Cursor>, Trouble> {
-        self.connection.admin()?.describe(&self.name)?;
+        let found = self.connection.admin()?.describe(&self.name)?;
+        self.id.get_or_init(|| found.id);
         Ok(Box::new(LogCursor::open(&self.connection.settings, &self.name, from)?))
     }
 
@@ -124,7 +130,7 @@ impl Broker for LogTopic {
             let open = |turn| threads.spawn(move || Lane::open(&self.connection.settings, &self.name, turn, limits));
             let opening: Vec<_> = (0..lanes()).map(open).collect();
             let lanes = opening.into_iter().map(|thread| thread.join().expect("opening a producer does not panic"));
-            lanes.map(|lane| Ok(Box::new(lane?) as _)).collect()
+            lanes.map(|lane| Ok(Box::new(Alarmed(Box::new(lane?), Arc::clone(&self.alarm))) as _)).collect()
         })
     }
 
@@ -133,7 +139,9 @@ impl Broker for LogTopic {
     }
 
     fn attend(&self, home: u64) -> Box<dyn Send> {
-        Box::new(attendance::attend(&self.connection.settings, &self.name, home))
+        let post = |(admin, id)| Sentry::post(admin, Arc::clone(&self.name), id, Arc::clone(&self.alarm));
+        let sentry = self.connection.admin().ok().zip(self.id.get().cloned()).map(post);
+        Box::new((attendance::attend(&self.connection.settings, &self.name, home), sentry))
     }
 
     fn is_attended(&self) -> Result<bool, Trouble> {

@@ -222,7 +222,7 @@ impl Partition {
     fn fail(&self, error: &KafkaError) -> Result<(), String> {
         match error.rdkafka_error_code() {
             Some(Code::AutoOffsetReset | Code::LogTruncation) => {
-                Err(self.gone("was cut, or retention has passed the job"))
+                Err(self.gone("was cut or made again, or retention has passed the job"))
             }
             // The watcher finds out whether the topic is really gone.
             Some(
