@@ -1,0 +1,18 @@
+//! The connector against a real broker, which `scripts/test` starts. The tests in `long_run` start their own.
+
+#![allow(clippy::unwrap_used)]
+
+mod bounded;
+mod codecs;
+mod connections;
+mod kills;
+mod log;
+mod long_run;
+mod losses;
+mod properties;
+mod rivals;
+mod security;
+mod sink;
+mod source;
+mod starts;
+mod support;

@@ -1,0 +1,50 @@
+//! TLS and SASL. `scripts/kafka` gives the ports and the account.
+
+use millstream_kafka::Kafka;
+
+use crate::support::{Case, assert_says, run};
+
+fn trusting(kafka: Kafka) -> Kafka {
+    kafka.set("ssl.ca.location", std::env::var("MILLSTREAM_TEST_KAFKA_DIR").unwrap() + "/ca.pem")
+}
+
+pub(crate) fn as_desk(case: &Case, mechanism: &str, password: &str) -> Kafka {
+    let kafka = Kafka::new(case.listener(3)).set("security.protocol", "SASL_SSL");
+    kafka.set("sasl.mechanism", mechanism).set("sasl.username", "desk").set("sasl.password", password)
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn tls_works_with_a_certificate_that_is_trusted() {
+    let mut case = Case::new().with_topics();
+    case.kafka = Kafka::new(case.listener(2)).set("security.protocol", "SSL");
+    assert_says(run(case.bounded(), case.durable()).unwrap_err(), &["cannot connect", "certificate verify failed"]);
+    case.kafka = trusting(case.kafka.clone());
+    case.work_off(0..10);
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn each_sasl_mechanism_works_and_a_wrong_password_is_not_shown() {
+    let mut case = Case::new().with_topics();
+    for (mechanism, first) in [("PLAIN", 0), ("SCRAM-SHA-256", 10), ("SCRAM-SHA-512", 20)] {
+        case.kafka = trusting(as_desk(&case, mechanism, "hunter2"));
+        let error = run(case.bounded(), case.durable()).unwrap_err();
+        assert_says(&error, &["cannot connect", "Authentication failed"]);
+        assert!(!format!("{error} {error:?} {:?}", case.kafka.keep_log(case.durable())).contains("hunter2"));
+        case.kafka = trusting(as_desk(&case, mechanism, "desk-secret"));
+        case.work_off(first..first + 10);
+    }
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_password_under_a_wrong_name_is_not_shown() {
+    let mut case = Case::new();
+    for name in ["sasl.pasword", "sasl.jaas.config"] {
+        case.kafka = Kafka::new(&case.peer.address).set(name, "hunter2");
+        let error = run(case.bounded(), case.durable()).unwrap_err();
+        assert_says(&error, &[name, "is refused"]);
+        assert!(!format!("{error} {error:?}").contains("hunter2"));
+    }
+}
