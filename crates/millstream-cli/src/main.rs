@@ -8,6 +8,7 @@ mod support;
 
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
 use support::exit::{self, Done};
@@ -38,9 +39,19 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| without_password(error).exit());
     support::console::show_warnings();
     exit::code(run(cli.command))
+}
+
+/// clap repeats a value that it refuses, and `user:password@host` must reach no log.
+fn without_password(mut error: clap::Error) -> clap::Error {
+    if let Some(ContextValue::String(value)) = error.get(ContextKind::InvalidValue)
+        && let Some((_, rest)) = value.rsplit_once('@')
+    {
+        error.insert(ContextKind::InvalidValue, ContextValue::String(format!("...@{rest}")));
+    }
+    error
 }
 
 fn run(command: Command) -> anyhow::Result<Done> {

@@ -18,6 +18,8 @@ use crate::support::console::say;
 use crate::support::signals::StopSignal;
 
 pub(super) const TIMED_UNTIL: &str = "a read_committed reader had it from Kafka";
+/// A client finds its leaders and its producer id only when it first writes, which can take a second.
+pub(super) const WARM_UP: u64 = 200;
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 /// As much of a `limits.v1.Evaluation` as tells when it was due.
@@ -41,9 +43,13 @@ pub(super) fn run(demo: &Demo, kafka: &Kafka, signal: StopSignal) -> anyhow::Res
 
     let job = Job::new(format!("{name}-reader"));
     let (schedule, latency) = (demo.schedule.clone(), Arc::clone(&demo.latency));
+    let answered = Arc::new(AtomicU64::new(0));
+    let counter = Arc::clone(&answered);
     let time = sink::for_each(move |answer: Proto<Evaluation>| {
+        counter.fetch_add(1, Relaxed);
+        let Some(timed) = answer.sequence.checked_sub(WARM_UP) else { return };
         let (now, mut latency) = (Instant::now(), latency.lock().unwrap_or_else(PoisonError::into_inner));
-        latency.record(now.saturating_duration_since(schedule.due(answer.sequence)));
+        latency.record(now.saturating_duration_since(schedule.due(timed)));
         latency.span = now.saturating_duration_since(schedule.due(0));
     });
     job.read(ANSWERS, kafka.source(&answers).protobuf()).stream().write("times", time);
@@ -54,23 +60,23 @@ pub(super) fn run(demo: &Demo, kafka: &Kafka, signal: StopSignal) -> anyhow::Res
         .write(REJECTS, stdio::stderr(RejectText::new()));
     let publisher = job.start(Config::in_memory())?;
     job::stop_on(signal, &publisher)?;
-    demo.schedule.start();
 
-    let answered = || demo.latency.lock().unwrap_or_else(PoisonError::into_inner).count();
-    let has_failed = || monitor.is_finished() || reader.is_finished();
-    while !publisher.is_finished() && !has_failed() {
-        thread::sleep(LOOK_EVERY);
-    }
+    let wait_until = |done: &dyn Fn() -> bool| {
+        while !done() && !monitor.is_finished() && !reader.is_finished() {
+            thread::sleep(LOOK_EVERY);
+        }
+    };
+    wait_until(&|| answered.load(Relaxed) >= WARM_UP || publisher.is_finished());
+    demo.schedule.start();
+    wait_until(&|| publisher.is_finished());
     publisher.stop();
     publisher.wait()?;
-    while answered() < sent.load(Relaxed) && !has_failed() {
-        thread::sleep(LOOK_EVERY);
-    }
+    wait_until(&|| answered.load(Relaxed) >= sent.load(Relaxed));
     monitor.stop();
     reader.stop();
     let commits = monitor.wait()?.commits();
     reader.wait()?;
-    let (sent, answered) = (sent.load(Relaxed), answered());
+    let (sent, answered) = (sent.load(Relaxed), answered.load(Relaxed));
     ensure!(sent == answered, "{sent} events were sent, and {answered} answers came");
     Ok(commits)
 }

@@ -18,6 +18,7 @@ use anyhow::Context;
 use clap::value_parser;
 use indicatif::HumanCount;
 
+use self::feed::Schedule;
 use self::setup::{Demo, MAX_POSITION};
 use super::job;
 use crate::support::console::count;
@@ -58,11 +59,15 @@ pub(super) fn run(args: &Args) -> anyhow::Result<()> {
     let mut clusters = args.config.load()?;
     let signal = StopSignal::catch()?;
     let folder = tempfile::Builder::new().prefix("millstream-demo-").tempdir().context("cannot make a folder")?;
-    let demo = Demo::new(args.events, args.rate, args.workers, folder.path())?;
+    let warm_up = if args.kafka.is_some() { in_kafka::WARM_UP } else { 0 };
+    let demo = Demo::new(args.events, Schedule::new(args.rate, warm_up), args.workers, folder.path())?;
 
     let (mut out, rate) = (io::stdout(), HumanCount(args.rate));
     let through = args.kafka.as_ref().map_or(String::new(), |brokers| format!(", through Kafka at {brokers}"));
     writeln!(out, "Sending {} at {rate} a second{through}.", count(args.events, "generated FIX message"))?;
+    if warm_up > 0 {
+        writeln!(out, "{warm_up} more go first and are not timed, while the clients connect.")?;
+    }
     writeln!(
         out,
         "The limit: position plus open orders, at most {} for each account and symbol.\n",

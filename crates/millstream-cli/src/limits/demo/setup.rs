@@ -25,8 +25,8 @@ pub(super) struct Demo<'a> {
 }
 
 impl<'a> Demo<'a> {
-    pub(super) fn new(events: u64, rate: u64, workers: usize, folder: &'a Path) -> anyhow::Result<Self> {
-        let (schedule, latency) = (Schedule::new(rate), Arc::new(Mutex::new(Latency::new()?)));
+    pub(super) fn new(events: u64, schedule: Schedule, workers: usize, folder: &'a Path) -> anyhow::Result<Self> {
+        let latency = Arc::new(Mutex::new(Latency::new()?));
         Ok(Self { events, workers, folder, schedule, latency, breaches: Arc::default() })
     }
 

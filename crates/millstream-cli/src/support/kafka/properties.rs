@@ -66,6 +66,9 @@ fn property(line: &str) -> anyhow::Result<Option<(String, String)>> {
     if let Some((_, instead)) = JAVAS.iter().find(|(start, _)| name.starts_with(start)) {
         bail!("{name} is a property of Java's client; in its place give {instead}");
     }
+    let is_quoted =
+        ['"', '\''].iter().any(|&quote| value.strip_prefix(quote).is_some_and(|rest| rest.ends_with(quote)));
+    ensure!(!is_quoted, "the value is in quotes; take them off, or put \\ before the first if they belong to it");
     let value = unescape(value)?;
     Kafka::new("").set(name, &value).check_properties().map_err(|why| anyhow!(why))?;
     Ok(Some((name.to_owned(), value)))
@@ -78,7 +81,7 @@ fn unescape(value: &str) -> anyhow::Result<String> {
         plain.push(match (character == '\\').then(|| characters.next()) {
             None => character,
             Some(Some('n')) => '\n',
-            Some(Some(escaped @ ('\\' | ':' | '=' | '#' | '!' | ' '))) => escaped,
+            Some(Some(escaped @ ('\\' | ':' | '=' | '#' | '!' | ' ' | '"' | '\''))) => escaped,
             Some(_) => bail!("the value has a backslash that could be an escape or itself; write \\\\ for a backslash"),
         });
     }
@@ -125,6 +128,7 @@ mod tests {
             (b"isolation.level=hunter2", "read_committed"),
             (b"client.id=hunter2", "another value in line 1"),
             (b"sasl.password=hunter2\\x", "backslash"),
+            (b"sasl.password='hunter2'", "in quotes"),
             (b"sasl.password=hunter2\xe9", "UTF-8"),
             (b"sasl.jaas.config=Plain required \\\n password=\"hunter2\";", "sasl.username and sasl.password"),
         ] {

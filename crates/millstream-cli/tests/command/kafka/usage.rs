@@ -41,6 +41,7 @@ fn wrong_flags_exit_with_2() {
     ] {
         refused(&desk, &format!("limits run {args}"), 2, words);
     }
+    assert!(!refused(&desk, "limits run --orders kafka://desk:hunter2@K/a", 2, "--kafka-config").contains("hunter2"));
     refused(&desk, "limits publish --orders a --to b", 2, "kafka://HOST:PORT/TOPIC");
     refused(&desk, "limits demo --kafka-config c", 2, "--kafka <HOST:PORT>");
     refused(&desk, "state list s --kafka-config c", 2, "--kafka <HOST:PORT>");
