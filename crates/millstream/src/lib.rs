@@ -77,6 +77,8 @@ pub use state::Key;
 /// Runs the manual's examples.
 #[cfg(all(doctest, feature = "store"))]
 mod manual {
+    #[doc = include_str!("../../../README.md")]
+    mod readme {}
     #[doc = include_str!("../../../docs/files.md")]
     mod files {}
     #[doc = include_str!("../../../docs/state.md")]
