@@ -175,3 +175,45 @@ fn a_link_is_followed_to_each_file_that_it_leads_to() {
     }
     job.stop();
 }
+
+#[test]
+fn a_packed_copy_of_the_file_that_was_read_is_no_gap() {
+    let (folder, job) = following("one\n");
+    job.expect(&["one"]);
+    folder.rotate("app.log", false);
+    std::fs::write(folder.path("app.log.1.gz"), b"\x1f\x8b packed \x04\0\0\0").unwrap();
+    let later = std::time::SystemTime::now() + PATIENCE;
+    std::fs::File::open(folder.path("app.log.1.gz")).unwrap().set_modified(later).unwrap();
+    std::fs::remove_file(folder.path("app.log.1")).unwrap();
+    folder.append("app.log", "two\n");
+    job.expect(&["two"]);
+    job.stop();
+}
+
+#[test]
+fn a_folder_that_is_made_again_is_followed() {
+    let (folder, job) = following("one\n");
+    job.expect(&["one"]);
+    let log = folder.path("app.log");
+    std::fs::remove_dir_all(log.parent().unwrap()).unwrap();
+    std::fs::create_dir(log.parent().unwrap()).unwrap();
+    for line in ["a new log", "three"] {
+        folder.append("app.log", &format!("{line}\n"));
+        job.expect(&[line]);
+    }
+    job.stop();
+}
+
+#[test]
+fn a_late_write_to_a_file_that_was_moved_away_does_not_vanish() {
+    let (folder, job) = following("one\n");
+    job.expect(&["one"]);
+    std::fs::create_dir(folder.path("old")).unwrap();
+    std::fs::rename(folder.path("app.log"), folder.path("old/app.log")).unwrap();
+    folder.append("app.log", "a new log\n");
+    job.expect(&["a new log"]);
+    folder.append("old/app.log", "late\n");
+    folder.append("app.log", "no end");
+    job.expect(&["failed: late\n"]);
+    job.stop();
+}

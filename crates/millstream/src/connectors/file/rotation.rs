@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use super::fingerprint::Fingerprint;
@@ -123,11 +124,17 @@ impl Folder {
         first_with(read, related.filter(|_| read.len() > 0))
     }
 
-    /// The oldest file with content that was rotated after ours, which has this id and was last written then.
-    pub(super) fn after(&self, id: FileId, modified: u64) -> Result<Option<&Entry>, BoxError> {
+    /// The oldest file with content that was rotated after `ours`.
+    pub(super) fn after(&self, ours: &fs::Metadata) -> Result<Option<&Entry>, BoxError> {
+        let (id, modified) = (FileId::of(ours), nanos(ours.modified()));
         let later = match self.by_id(id).and_then(|ours| ours.rotation.as_ref()) {
             Some(ours) => self.later_by_name(ours),
-            None => self.rotated().filter(|entry| entry.modified > modified && entry.id != id).collect(),
+            None => {
+                let mut later = self.rotated().filter(|entry| entry.modified > modified && entry.id != id).peekable();
+                // Some programs give the packed copy of our own file a new time.
+                later.next_if(|entry| entry.unpacked_len() == Some(ours.len() as u32));
+                later.collect()
+            }
         };
         match later.into_iter().find(|entry| entry.len > 0) {
             Some(entry) if !entry.is_readable() => Err(format!(
@@ -185,6 +192,12 @@ impl Folder {
 impl Entry {
     fn is_readable(&self) -> bool {
         !self.rotation.as_ref().is_some_and(|rotation| rotation.compressed)
+    }
+
+    /// A gzip file ends in the low 32 bits of that.
+    fn unpacked_len(&self) -> Option<u32> {
+        let (file, mut end) = (File::open(&self.path).ok().filter(|_| name_of(&self.path).ends_with(".gz"))?, [0; 4]);
+        file.read_exact_at(&mut end, self.len.checked_sub(4)?).ok().map(|()| u32::from_le_bytes(end))
     }
 }
 

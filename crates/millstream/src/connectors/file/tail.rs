@@ -8,7 +8,7 @@ use super::cannot;
 use super::feed::{Feed, READ_SIZE};
 use super::fingerprint::{Fingerprint, read_at};
 use super::open::{Open, WAY_ON};
-use super::position::{FileId, Trail, nanos};
+use super::position::{FileId, Trail};
 use super::rotation::{Folder, is_backup};
 use super::watch::Watch;
 use crate::BoxError;
@@ -94,13 +94,14 @@ impl Tail {
             return self.go_on(next, feed, intake).map(|()| SourceStatus::More);
         }
         // The writer has moved on only once a later file has content. This one is then read to its end once more.
-        self.next = self.successor()?;
+        let is_live = fs::metadata(&self.path).is_ok_and(|metadata| FileId::of(&metadata) == self.current.id);
+        self.next = if is_live { None } else { self.successor()? };
         if self.next.is_some() {
             return Ok(SourceStatus::More);
         }
         if let Some(watch) = &mut self.watch {
-            // A link may now lead to another folder, where a write before this moment woke nobody.
-            let moved = self.path.is_symlink() && watch.cover(&self.path)?;
+            // The path may now lead to another folder, where a write before this moment woke nobody.
+            let moved = (!is_live || self.path.is_symlink()) && watch.cover(&self.path)?;
             return Ok(if moved { SourceStatus::More } else { SourceStatus::Idle });
         }
         if self.end_is_final && !feed.finish(intake)? {
@@ -116,15 +117,11 @@ impl Tail {
 
     /// The file that was written after the current one, if there is one with content.
     fn successor(&self) -> Result<Option<Open>, BoxError> {
-        let is_live = |metadata: fs::Metadata| FileId::of(&metadata) == self.current.id;
-        if fs::metadata(&self.path).is_ok_and(is_live) {
-            return Ok(None);
-        }
-        let modified = nanos(self.current.file.metadata().and_then(|metadata| metadata.modified()));
+        let ours = self.current.file.metadata().map_err(cannot("read", &self.current.name))?;
         // A rotation renames one file after another, so a choice holds only if the folder stood still around it.
         let mut folder = Folder::list(&self.path)?;
         loop {
-            let next = Open::regular(folder.after(self.current.id, modified)?.map_or(&self.path, |it| &it.path))?;
+            let next = Open::regular(folder.after(&ours)?.map_or(&self.path, |it| &it.path))?;
             let again = Folder::list(&self.path)?;
             if again.is_as(&folder) {
                 return Ok(next.filter(|next| !next.is_empty() && next.id != self.current.id));
@@ -157,7 +154,7 @@ impl Tail {
             }
             feed.next_file();
             let old = self.switch(next, &folder);
-            self.previous = kept.then_some((old, seen.len()));
+            self.previous = (!old.lost).then_some((old, seen.len()));
         } else {
             self.next = Some(next);
         }

@@ -1,17 +1,18 @@
 //! Wakes a worker when something changes in a followed file's folder.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::task::Waker;
 
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::folder_of;
+use super::position::FileId;
 use super::rotation::resolve;
 use crate::BoxError;
 
 pub(super) struct Watch {
     watcher: RecommendedWatcher,
-    folders: Vec<PathBuf>,
+    folders: Vec<FileId>,
 }
 
 impl Watch {
@@ -25,14 +26,23 @@ impl Watch {
         Ok(watch)
     }
 
-    /// Watches the folder of `path` and, if that is a link, the folder that it now leads to. Says whether one is new.
+    /// Watches the folder of `path` and, if that is a link, the folder that it now leads to. For one that is gone, it
+    /// watches the nearest above. Says whether one is new.
     pub(super) fn cover(&mut self, path: &Path) -> Result<bool, BoxError> {
         let known = self.folders.len();
         for folder in [folder_of(path), folder_of(&resolve(path))] {
-            let folder = folder.canonicalize().map_err(super::cannot("follow", path))?;
-            if !self.folders.contains(&folder) {
-                self.watcher.watch(&folder, RecursiveMode::NonRecursive).map_err(refusal(path))?;
-                self.folders.push(folder);
+            let folder = std::path::absolute(folder).map_err(super::cannot("follow", path))?;
+            let found = |above: &Path| Some((above.canonicalize().ok()?, FileId::of(&above.metadata().ok()?)));
+            for (folder, id) in folder.ancestors().filter_map(found) {
+                if self.folders.contains(&id) {
+                    break;
+                }
+                match self.watcher.watch(&folder, RecursiveMode::NonRecursive) {
+                    Err(_) if !folder.exists() => continue,
+                    outcome => outcome.map_err(refusal(path))?,
+                }
+                self.folders.push(id);
+                break;
             }
         }
         Ok(self.folders.len() > known)
