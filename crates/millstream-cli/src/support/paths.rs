@@ -48,6 +48,11 @@ impl Files {
     }
 
     pub(crate) fn check(&self, state: Option<&Path>) -> Result<(), Usage> {
+        // It may share a file with an output, as after `2>&1`. In an input, a run would read its own refusals.
+        let errors = Named::new("", Path::new("-"), "", Handle::stderr);
+        if let Some(input) = errors.and_then(|errors| self.inputs.iter().find(|input| input.is_same_file(&errors))) {
+            return Err(Usage(format!("standard error goes into {}; send it somewhere else", input.label)));
+        }
         for (index, output) in self.outputs.iter().enumerate() {
             let label = &output.label;
             if let Some(input) = self.inputs.iter().find(|input| input.is_same_file(output)) {

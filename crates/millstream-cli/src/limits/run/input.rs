@@ -1,10 +1,12 @@
 //! The source of `limits run`.
 
+use std::fs::File;
+use std::io::Read;
 use std::sync::Arc;
 
 use millstream::connect::{Intake, Source, SourceContext, SourceStatus};
 use millstream::file::{self, FileSource, Position, Progress};
-use millstream::{BoxError, Job, stdio};
+use millstream::{BoxError, Job, Outcome, stdio};
 use millstream_kafka::Start;
 use millstream_kafka::codec::{Decode, Field, decode_with};
 use millstream_limits::{FixDecoder, FixMessage, FixState, OrderEvent};
@@ -91,8 +93,19 @@ impl Source for Log {
 
 /// Looks into the log before a first start empties the outputs or makes a state folder.
 pub(super) fn probe(args: &Args) -> Result<(), millstream::Error> {
-    let Some(log) = args.orders.regular_file().filter(|_| args.state.is_first_start() && !args.follow) else {
+    let Some(log) = args.orders.regular_file().filter(|_| args.state.is_first_start()) else {
         return Ok(());
     };
-    job::probe(log, args.fix.options())
+    // A followed log may hold only its logger's words so far. One that is not text will never hold FIX.
+    let mut head = Vec::new();
+    let is_text = File::open(log).and_then(|file| file.take(4096).read_to_end(&mut head)).is_ok() && !head.contains(&0);
+    if args.follow && is_text { Ok(()) } else { job::probe(log, args.fix.options()) }
+}
+
+/// A stop comes before the reader has seen an end, at which it would say this itself.
+pub(super) fn check_held_fix(args: &Args, outcome: &Outcome) -> Result<(), millstream::Error> {
+    let Some(log) = args.orders.regular_file().filter(|_| args.follow) else { return Ok(()) };
+    let found = outcome.position::<Position<FixState>>(ORDERS).is_none_or(|at| at.state().counts().messages() > 0);
+    let is_empty = log.metadata().is_ok_and(|log| log.len() == 0);
+    if found || is_empty { Ok(()) } else { job::probe(log, args.fix.options()) }
 }

@@ -67,10 +67,12 @@ pub(super) fn run(args: &Args) -> anyhow::Result<Done> {
         }
         result => result.map_err(with_hint)?,
     };
+    input::check_held_fix(args, &outcome)?;
     let book = Book::of(&outcome)?;
-    if let Some(path) = &args.book {
-        whole_file::write(path, |out| Ok(book.write_csv(out)?))?;
-    }
+    match args.book.as_ref().map(|path| whole_file::write(path, |out| Ok(book.write_csv(out)?))) {
+        Some(Err(error)) if is_closed_pipe(error.as_ref()) => return Ok(tally.done()),
+        written => written.transpose()?,
+    };
     summary::of_run(args, &outcome, &book, &tally, began.elapsed());
     summary::of_limits(args, &limits, &book);
     // The process ends here, and need not free each order first.
