@@ -72,4 +72,6 @@ pub use monitor::{Monitor, order_events};
 pub use order_event::OrderEvent;
 pub use output::{AnswerJson, Book, RejectJson, RejectText, write_book};
 pub use proto::{EventError, LIMITS_PROTO};
+/// The type of every quantity and limit.
+pub use rust_decimal::Decimal;
 pub use table::TableError;

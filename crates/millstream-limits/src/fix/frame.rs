@@ -10,6 +10,7 @@ pub(super) const MAX_MESSAGE: usize = 1 << 20;
 /// The longest data field in which a separator of several bytes is counted as the one SOH that it replaced.
 const MAX_WIDENED_DATA: usize = 4096;
 
+const BEGIN_STRING: u32 = 8;
 const CHECKSUM: u32 = 10;
 const TEXT: u32 = 58;
 
@@ -188,18 +189,42 @@ fn data_end(bytes: &[u8], start: usize, length: u64, separator: &[u8], last: boo
     let Some(length) = usize::try_from(length).ok().filter(|length| *length < MAX_MESSAGE) else {
         return DataEnd::Elsewhere;
     };
+    // Were it cut short inside this field, the length would reach into the messages on later lines.
+    let stated = &bytes[..bytes.len().min(start + length)];
+    let mut from = memchr::memchr(b'\n', &stated[start..]).map_or(stated.len(), |at| start + at);
+    while let inner = scan::find_start(stated, from)
+        && inner < stated.len()
+    {
+        match scan::start_of(&bytes[inner..], last) {
+            Start::Header(_) => return DataEnd::Elsewhere,
+            Start::Undecided => return DataEnd::Undecided,
+            Start::Other => from = inner + 1,
+        }
+    }
     let mut widened = start + length;
     if separator.len() > 1 && length <= MAX_WIDENED_DATA {
         let step = |at| if scan::is_at(bytes, at, separator) { separator.len() } else { 1 };
         widened = (0..length).fold(start, |at, _| at + step(at));
     }
     for end in [widened, start + length] {
-        if scan::is_at(bytes, end, separator) && scan::field_at(bytes, end + separator.len()).is_some() {
-            return DataEnd::At(end);
+        if scan::is_at(bytes, end, separator)
+            && let Some(next) = scan::field_at(bytes, end + separator.len())
+        {
+            let overshot = next.tag == BEGIN_STRING || ends_within_a_message(&bytes[start..end], separator);
+            return if overshot { DataEnd::Elsewhere } else { DataEnd::At(end) };
         }
         if !last && end + scan::MAX_HEADER > bytes.len() {
             return DataEnd::Undecided;
         }
     }
     DataEnd::Elsewhere
+}
+
+/// A message that is wrapped in `data` is whole. One that is not has come after a cut, in a log with no line ends.
+fn ends_within_a_message(data: &[u8], separator: &[u8]) -> bool {
+    memchr::memmem::rfind(data, scan::START).is_some_and(|at| {
+        let is_quoted = matches!(scan::start_of(&data[at..], true), Start::Header(it) if it.separator != separator);
+        let has_version = matches!(data.get(at + scan::START.len()), Some(b'.' | b'T'));
+        has_version && !is_quoted && memchr::memmem::find(&data[at..], &[separator, b"10="].concat()).is_none()
+    })
 }

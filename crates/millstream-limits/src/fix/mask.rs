@@ -1,6 +1,6 @@
 //! Hides RawData (96), Password (554) and NewPassword (925) in whatever is shown or kept.
 
-use super::scan::{self, SOH};
+use super::scan::{self, SOH, Start};
 use super::value;
 
 const MASK: &[u8] = b"***";
@@ -19,7 +19,8 @@ pub(super) fn masked(raw: &[u8], separator: &[u8]) -> Vec<u8> {
         if equals < copied {
             continue;
         }
-        let digits = raw[..equals].iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        let in_tag = |at: &usize| raw[*at].is_ascii_digit() && !scan::ends_in_spelt_separator(&raw[..=*at]);
+        let digits = (0..equals).rev().take_while(in_tag).count();
         let value = equals + 1;
         let length = match value::count(&raw[equals - digits..equals]) {
             Some(95) => {
@@ -43,6 +44,15 @@ pub(super) fn masked(raw: &[u8], separator: &[u8]) -> Vec<u8> {
     }
     out.extend_from_slice(&raw[copied..]);
     out
+}
+
+/// [`masked`], for a piece of a log that the reader has not seen. The separator is that of its first message.
+pub(crate) fn masked_log(raw: &[u8]) -> Vec<u8> {
+    let rest = &raw[scan::find_start(raw, 0)..];
+    match (!rest.is_empty()).then(|| scan::start_of(rest, true)) {
+        Some(Start::Header(header)) => masked(raw, header.separator),
+        _ => masked(raw, &[SOH]),
+    }
 }
 
 /// A value in quotes, short enough for an error.

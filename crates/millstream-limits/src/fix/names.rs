@@ -109,7 +109,9 @@ pub(super) fn write(
 /// What stands in a required field that has no value to give.
 #[inline]
 fn is_placeholder(text: &[u8]) -> bool {
-    matches!(text, b"NONE" | b"None" | b"none" | b"[N/A]" | b"N/A" | b"UNKNOWN" | b"Unknown" | b"unknown")
+    let placeholders: [&[u8]; 6] = [b"NONE", b"NULL", b"NA", b"N/A", b"[N/A]", b"UNKNOWN"];
+    matches!(text.first(), Some(b'N' | b'n' | b'U' | b'u' | b'['))
+        && placeholders.iter().any(|placeholder| text.eq_ignore_ascii_case(placeholder))
 }
 
 impl<'a> Writer<'a> {

@@ -98,6 +98,11 @@ pub(super) fn is_at(bytes: &[u8], at: usize, separator: &[u8]) -> bool {
     bytes.get(at) == separator.first() && (separator.len() == 1 || bytes[at..].starts_with(separator))
 }
 
+/// Whether `bytes` end in a separator that is spelt out. Some end in digits, which are no part of the next tag.
+pub(super) fn ends_in_spelt_separator(bytes: &[u8]) -> bool {
+    SPELT.iter().any(|separator| bytes.ends_with(separator.as_bytes()))
+}
+
 /// The places of one byte, found 64 bytes at a time.
 pub(super) struct Places<'a> {
     bytes: &'a [u8],

@@ -82,6 +82,25 @@ fn generated_flow_is_read_whole_and_passes_the_strict_checks() {
 }
 
 #[test]
+fn a_message_that_is_cut_within_a_data_field_does_not_swallow_the_next() {
+    for line_end in ["\n", ""] {
+        let order = format!("8=FIX.4.4|35=D|49=C|11=A|55=X|54=1|38=1|10=000|{line_end}");
+        for length in 30..600 {
+            let log = format!("8=FIX.4.4|35=8|49=V|212={length}|213=<cut{line_end}{}", order.repeat(10));
+            let reading = read_in_pieces(log.as_bytes(), [7].into_iter().cycle(), &FixOptions::new()).unwrap();
+            assert_eq!((reading.messages.len(), reading.refusals.len()), (10, 1), "{log}");
+        }
+    }
+}
+
+#[test]
+fn a_message_whose_type_cannot_be_read_is_refused() {
+    for log in ["8=FIX.4.4|9=5|49=C|11=A|55=X|54=1|38=1|10=000|", "8=FIX.4.4|35=D |49=C|11=A|55=X|54=1|38=1|10=000|"] {
+        assert_eq!(read_in_pieces(log.as_bytes(), [], &FixOptions::new()).unwrap().refusals.len(), 1, "{log}");
+    }
+}
+
+#[test]
 fn the_bound_on_a_message_does_not_swallow_the_next() {
     let next = "8=FIX.4.4|35=D|49=C|11=A|55=X|54=1|38=1|10=000|";
     for length in MAX_MESSAGE - 40..MAX_MESSAGE + 2 {
@@ -128,6 +147,8 @@ fn secrets_are_masked_to_their_end() {
         ("95=5^A96=a^A1=b^A55=X", "^A", "95=5^A96=***^A55=X"),
         ("95=99|96=cut sho", "|", "95=99|96=***"),
         ("58=bad logon: 554=pw\x0110=1", "\x01", "58=bad logon: 554=***\x0110=1"),
+        (r"553=me\u0001554=pw\u000110=1", r"\u0001", r"553=me\u0001554=***\u000110=1"),
+        (r"95=3\x0196=a=b\x0155=X", r"\x01", r"95=3\x0196=***\x0155=X"),
         ("1554=a|296=b", "|", "1554=a|296=b"),
     ] {
         assert_eq!(String::from_utf8(masked(raw.as_bytes(), separator.as_bytes())).unwrap(), expected);

@@ -25,6 +25,8 @@ pub(super) enum Type {
     CancelReject,
     Reject(Address),
     Unsupported(&'static str),
+    /// Its MsgType is missing or mangled, so it may be an order.
+    Unreadable,
 }
 
 impl Type {
@@ -37,7 +39,10 @@ impl Type {
                 Some(None | Some(Self::Report | Self::CancelReject)) => None,
                 Some(_) => Some(Self::Reject(Address::SeqNum)),
             },
-            other => Self::plain(other),
+            other => Self::plain(other).or_else(|| {
+                let is_a_type = !other.is_empty() && other.iter().all(u8::is_ascii_alphanumeric);
+                (!is_a_type).then_some(Self::Unreadable)
+            }),
         }
     }
 
@@ -111,9 +116,16 @@ pub(super) fn translate(
         Type::Reject(address) => {
             message.address = address;
             message.seq_num = seq_num(Tag::RefSeqNum);
-            Kind::Reject
+            match fields.get(Tag::RefMsgType).and_then(Type::plain) {
+                Some(Type::Cancel | Type::Replace) => Kind::RequestRejected,
+                _ => Kind::Reject,
+            }
         }
         Type::Unsupported(name) => return Err(format!("{name} is not supported")),
+        Type::Unreadable => {
+            let mangled = |text| format!("MsgType {} is not a type of message", shown(text));
+            return Err(fields.get(Tag::MsgType).map_or("message has no MsgType".to_owned(), mangled));
+        }
     };
     if message.kind.is_request() {
         message.seq_num = seq_num(Tag::MsgSeqNum);

@@ -72,7 +72,7 @@ fn name<'a>(cells: &'a table::Row<'_>, column: &str) -> Result<&'a str, TableErr
 
 fn limit(cells: &table::Row<'_>, column: &str) -> Result<Option<Limit>, TableError> {
     match cells.cell(column) {
-        "" => Ok(None),
+        "" => cells.check_not_pushed(column).map(|()| None),
         cell if is_unlimited(cell) => Ok(Some(Limit::Unlimited)),
         _ => cells.decimal(column).map(|max| Some(Limit::At(max))),
     }

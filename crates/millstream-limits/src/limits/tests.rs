@@ -47,6 +47,8 @@ fn names_survive_each_encoding() {
     for bytes in [text.clone().into_bytes(), windows, utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
         assert_eq!(Limits::from_bytes(&bytes).unwrap().max_position("Société Générale", "IBM"), at("5"));
     }
+    let pound = Limits::from_bytes(&[HEADER.as_bytes(), b"\xA3DESK,IBM,5\n"].concat()).unwrap();
+    assert_eq!(pound.max_position("£DESK", "IBM"), at("5"));
 }
 
 #[test]
@@ -101,6 +103,8 @@ fn a_row_that_could_lose_a_limit_is_refused() {
         ("ACME,IBM,,,5", "\"5\" stands under no header"),
         ("ACME,IBM,1,000", "1,000 is read as two cells"),
         ("ACME,IBM,2,500", "2,500 is read as two cells"),
+        ("ACME,IBM,2,500.00", "2,500.00 is read as two cells"),
+        ("ACME,IBM,,1000", "the cell is empty, and 1000 stands in the next"),
         ("ACME,IBM,1,\"open\nBIRCH,IBM,2\n", "row 2: a quote opens here"),
         ("ACME,IBM,1,\"\nBIRCH,IBM,2,\"\n", "row 2: a quoted cell runs over"),
         ("ACME,IBM,\n", "no limits in this file"),
@@ -108,6 +112,7 @@ fn a_row_that_could_lose_a_limit_is_refused() {
     ] {
         assert_refused(format!("account,symbol,max_position,notes\n{rows}"), expected);
     }
+    assert_refused("account,symbol,max_position,owner\nACME,IBM,2,500", "2,500 is read as two cells");
     assert_refused(format!("ABLE,IBM,5\n{HEADER}ACME,IBM,5"), "row 1: this looks like a limit");
     assert_refused("notes,account,symbol,max_position\n#1 client,ACME,IBM,5", "row 2: the # could begin a note");
 }

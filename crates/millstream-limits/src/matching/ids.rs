@@ -91,9 +91,13 @@ impl Orders {
                 venue
             }
             (_, Some(own)) => Some(own),
-            // The venue acknowledges a new order under the OrderID of a finished one.
+            // The venue acknowledges a new order under the OrderID of a finished one, or of one on the other side.
             (_, None) if matches!(message.standing, Standing::PendingNew | Standing::Accepted) => {
-                orig.or(venue.filter(|venue| names.cl_ord_id.is_empty() || !self.is_finished(*venue)))
+                let side = |slot| self.tracked(slot)?.side;
+                let opposes = |slot| side(slot).zip(message.side).is_some_and(|(known, given)| known != given);
+                orig.or(
+                    venue.filter(|&venue| names.cl_ord_id.is_empty() || !(self.is_finished(venue) || opposes(venue)))
+                )
             }
             (_, None) => orig.or(venue),
         };

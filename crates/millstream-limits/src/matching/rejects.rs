@@ -59,7 +59,7 @@ impl Orders {
         let mut entry = 0;
         while let Some(request) = message.seq_num.and_then(|seq_num| self.unanswered.remove(&(session, seq_num, entry)))
         {
-            let kind = if request.opened { Kind::Reject } else { Kind::RequestRejected };
+            let kind = if request.opened { message.kind } else { Kind::RequestRejected };
             let event = Update { request_id: &request.replace_id, ..incoming.update(kind, false) };
             self.apply(request.order, incoming, &event, emit);
             entry += 1;
@@ -69,7 +69,7 @@ impl Orders {
         }
         match (message.address, self.id(session, Issuer::Client, names.cl_ord_id)) {
             (Address::SeqNum, Some(id)) => {
-                let kind = if id.request { Kind::RequestRejected } else { Kind::Reject };
+                let kind = if id.request { Kind::RequestRejected } else { message.kind };
                 self.apply(id.order, incoming, &incoming.update(kind, false), emit);
             }
             (Address::SeqNum, None) => incoming.stray(emit),

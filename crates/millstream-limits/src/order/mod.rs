@@ -49,6 +49,9 @@ pub(crate) struct Order {
     /// Whether a second order with its id waits to be rejected.
     #[serde(skip_serializing_if = "is_false")]
     doubled: bool,
+    /// Whether it was sent again, which the venue may reject as a duplicate.
+    #[serde(skip_serializing_if = "is_false")]
+    resent: bool,
     #[serde(skip_serializing_if = "CompactString::is_empty")]
     first_executions: CompactString,
 }
@@ -121,7 +124,9 @@ impl Order {
             true => event.resent && !event.first_mention,
             false => !tables.executions.is_new(&mut self.first_executions, event.exec_id),
         };
-        self.doubled |= event.kind == Kind::New;
+        if event.kind == Kind::New {
+            *if repeat { &mut self.resent } else { &mut self.doubled } = true;
+        }
         if repeat {
             return Effect::none(Flag::Repeat);
         }
@@ -195,7 +200,7 @@ impl Order {
             return;
         }
         let of_the_double = match event.standing {
-            Standing::RejectedAsDuplicate => self.doubled || self.reported,
+            Standing::RejectedAsDuplicate => self.doubled || self.resent || self.reported,
             _ => self.doubled && self.reported,
         };
         self.ended |= !of_the_double;

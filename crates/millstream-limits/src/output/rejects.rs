@@ -7,6 +7,8 @@ use millstream::connect::Encoder;
 use millstream::{BoxError, Failure};
 use serde::Serialize;
 
+use crate::fix::masked_log;
+
 /// The most of a message that [`RejectText`] shows, in characters.
 const MAX_SHOWN: usize = 500;
 
@@ -80,5 +82,12 @@ impl Encoder<Failure> for RejectText {
 
 /// Latin-1 keeps every byte of a message that is not UTF-8.
 fn message(failure: &Failure) -> Cow<'_, str> {
-    std::str::from_utf8(failure.input()).map_or_else(|_| encoding_rs::mem::decode_latin1(failure.input()), Cow::from)
+    fn text(bytes: &[u8]) -> Cow<'_, str> {
+        str::from_utf8(bytes).map_or_else(|_| encoding_rs::mem::decode_latin1(bytes), Cow::from)
+    }
+    // What was written late to a rotated file is refused by the byte, and has not passed the reader.
+    match failure.origin().unit() {
+        "byte" => text(&masked_log(failure.input())).into_owned().into(),
+        _ => text(failure.input()),
+    }
 }

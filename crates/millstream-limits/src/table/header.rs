@@ -6,12 +6,30 @@ use super::{Layout, TableError, quoted};
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_ROWS_ABOVE: usize = 1000;
 
-/// A header with one of these words holds sentences.
-const PROSE_WORDS: [&str; 8] = ["note", "notes", "comment", "comments", "remark", "remarks", "description", "reason"];
-/// A header with one of these holds something else for people to read, which may be a number.
-const NOTE_WORDS: [&str; 14] = [
-    "owner", "owners", "author", "contact", "approved", "approver", "date", "created", "updated", "modified",
-    "changed", "reviewed", "ticket", "by",
+/// A header with one of these words holds something for people to read.
+const NOTE_WORDS: [&str; 22] = [
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "remark",
+    "remarks",
+    "description",
+    "reason",
+    "owner",
+    "owners",
+    "author",
+    "contact",
+    "approved",
+    "approver",
+    "date",
+    "created",
+    "updated",
+    "modified",
+    "changed",
+    "reviewed",
+    "ticket",
+    "by",
 ];
 /// A header with one of these may be meant as a limit, whatever else it says.
 const LIMIT_WORDS: [&str; 5] = ["max", "maximum", "min", "limit", "position"];
@@ -19,7 +37,6 @@ const LIMIT_WORDS: [&str; 5] = ["max", "maximum", "min", "limit", "position"];
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Column {
     Known(&'static str),
-    Prose,
     Note,
     Unnamed,
 }
@@ -88,7 +105,6 @@ fn columns(header: &Record, layout: &Layout) -> Result<Vec<Column>, String> {
                     Column::Unnamed
                 }
             }
-            None if is_about(cell, &PROSE_WORDS) => Column::Prose,
             None if is_about(cell, &NOTE_WORDS) => Column::Note,
             None => return Err(unknown(cell, layout)),
         };

@@ -22,6 +22,8 @@ pub(crate) use number::{Notation, parse_number};
 use records::{Record, Records};
 
 const MAX_BYTES: usize = 64 << 20;
+/// The detector takes its hint as a country's domain. With none, a lone `£` passes for a Polish letter.
+const WESTERN: &[u8] = b"uk";
 
 /// The columns of one kind of table. Names are in snake case.
 pub(crate) struct Layout {
@@ -56,7 +58,7 @@ impl Table {
         }
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(bytes, true);
-        let (text, _, malformed) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
+        let (text, _, malformed) = detector.guess(Some(WESTERN), Utf8Detection::Allow).decode(bytes);
         if malformed || text.contains('\0') {
             return Err(TableError::new("this is not a text file; save the table as CSV in UTF-8"));
         }
@@ -116,9 +118,8 @@ impl Row<'_> {
     pub(crate) fn decimal(&self, column: &str) -> Result<Decimal, TableError> {
         let text = self.cell(column);
         if let Some(rest) = self.spilled_thousands(column) {
-            return Err(
-                self.error(column, format!("{text},{rest} is read as two cells; remove the comma or add quotes"))
-            );
+            let cure = format!("remove the comma or add quotes, or write {text}.0 if they are two");
+            return Err(self.error(column, format!("{text},{rest} is read as two cells; {cure}")));
         }
         let notation = if self.header.separator == b',' { Notation::Point } else { Notation::Either };
         parse_number(text, notation).map_err(|cause| self.error(column, cause))
@@ -133,11 +134,26 @@ impl Row<'_> {
         let (cells, index) = (&self.record.cells, self.header.index_of(column)?);
         let (this, next) = (cells.get(index)?, cells.get(index + 1)?);
         let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-        let one_number = this.len() <= 3 && next.len() == 3 && digits(this) && digits(next);
-        let columns = &self.header.columns;
-        let out_of_place =
-            cells.len() > columns.len() || columns.get(index + 1) == Some(&Column::Prose) || next == "000";
+        let (thousands, fraction) = next.split_once('.').unwrap_or((next, ""));
+        let one_number = this.len() <= 3 && thousands.len() == 3 && [this, thousands, fraction].into_iter().all(digits);
+        let out_of_place = cells.len() > self.header.columns.len() || !self.is_known(index + 1) || next == "000";
         (self.header.separator == b',' && one_number && out_of_place).then_some(next)
+    }
+
+    /// Fails if a doubled separator may have pushed the number of this empty cell into a column of notes.
+    pub(crate) fn check_not_pushed(&self, column: &str) -> Result<(), TableError> {
+        let next = self.header.index_of(column).map(|index| index + 1).filter(|&next| !self.is_known(next));
+        match next.and_then(|next| self.record.cells.get(next)) {
+            Some(next) if parse_number(next, Notation::Point).is_ok() => {
+                Err(self
+                    .error(column, format!("the cell is empty, and {next} stands in the next; move it or remove it")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn is_known(&self, index: usize) -> bool {
+        matches!(self.header.columns.get(index), Some(Column::Known(_)))
     }
 
     /// Whether this row is data. Fails where skipping or reading it could lose what somebody wrote.

@@ -25,6 +25,10 @@ fn placeholders_for_an_order_id_join_no_orders() {
         ("8 11=B 37=NONE 150=A 38=2", "0 3 0 unknown_order"),
         ("8 11=C 37=0 150=A 38=4", "0 7 0 unknown_order"),
         ("8 11=D 37=0 150=A 38=8", "0 15 0 unknown_order"),
+        ("8 11=E 37=na 150=A 38=16", "0 31 0 unknown_order"),
+        ("8 11=F 37=na 150=A 38=32", "0 63 0 unknown_order"),
+        ("8 11=G 37=PENDING 150=A 38=1", "0 64 0 unknown_order"),
+        ("8 11=H 37=PENDING 150=A 38=5 54=2", "0 64 5 unknown_order"),
     ]);
 }
 

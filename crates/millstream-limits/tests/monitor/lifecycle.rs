@@ -322,3 +322,19 @@ fn one_order_can_have_very_many_fills_and_pending_replaces() {
     let run = run(log([NEW.0.to_owned()].into_iter().chain(replaces).chain(fills).chain(rejects)));
     assert_eq!(run.rows(), ["ACME,IBM,20000,60000,0"]);
 }
+
+#[test]
+fn a_business_reject_of_a_request_leaves_the_order_that_it_names() {
+    story(&[("D 11=A 38=100", "0 100 0"), ("j 45=9 372=F 379=A", "0 100 0"), ("j 45=9 372=D 379=A", "0 0 0")]);
+}
+
+#[test]
+fn a_resend_excuses_only_the_reject_of_a_duplicate() {
+    story(&[
+        ("D 11=A 38=100", "0 100 0"),
+        ("D 43=Y 11=A 38=100", "0 100 0 repeat"),
+        ("8 11=A 17=1 150=8 39=8 103=6", "0 100 0"),
+        ("8 11=A 17=2 150=A", "0 100 0"),
+        ("8 11=A 17=3 150=8 39=8 103=3", "0 0 0"),
+    ]);
+}
