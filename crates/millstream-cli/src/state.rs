@@ -123,7 +123,7 @@ fn export(folder: &Folder, savepoint: &Path) -> anyhow::Result<()> {
         .writes("the savepoint", Some(savepoint))
         .check(Some(&folder.dir))?;
     let state = folder.open()?;
-    state.export(savepoint)?;
-    say(format_args!("exported commit {} of job {} to {}", state.commit(), state.job(), savepoint.display()));
+    let commit = state.export(savepoint)?;
+    say(format_args!("exported commit {commit} of job {} to {}", state.job(), savepoint.display()));
     Ok(())
 }

@@ -58,8 +58,9 @@ impl Engine {
         let restored = Restorer::new(plan, config, &mut workers).restore(|load| journal.recover(load))?;
         let mut outlets = Vec::new();
         // Sources first: a wrong input is the likeliest mistake, and should be met before any output is touched.
+        // Sinks with a position next: they may still refuse, where one without may empty its output.
         let mut nodes: Vec<_> = workers.iter_mut().flat_map(|worker| &mut worker.nodes).collect();
-        nodes.sort_by_key(|node| !node.operator.is_source());
+        nodes.sort_by_key(|node| (!node.operator.is_source(), node.position.is_empty()));
         for node in nodes {
             let publisher = guarded(|| node.operator.open()).map_err(|error| error.in_step(&node.name))?;
             if let (Some(publisher), Some(entry)) = (publisher, &node.entry) {

@@ -56,6 +56,14 @@ impl<'a> Restorer<'a> {
             self.found.opening.put(&Catalog::ADDRESS.to_vec(), &bytes);
         }
         for Output { sink, prepared, .. } in &self.found.unsettled {
+            if let Some(dropped) = self.stored.by_id(*sink).filter(|_| catalog.by_id(*sink).is_none())
+                && let piece = format!("{}/unpublished", dropped.name)
+                && self.drops(&piece).is_none()
+            {
+                let why = "the last run did not stop cleanly, so some of this sink's output may be unpublished. \
+                           Start once with the sink as it was and stop cleanly";
+                return Err(refusal(&dropped.name, &piece, why));
+            }
             if let Some((node, name)) =
                 catalog.by_id(*sink).and_then(|sink| Some((self.plan.find(&sink.name)?, &sink.name)))
             {

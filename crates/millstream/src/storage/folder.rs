@@ -86,6 +86,11 @@ impl Folder {
 
     fn create(path: &Path, name: &str, savepoint: Option<Savepoint>, lock: Option<Lock>) -> Result<Self> {
         let from = savepoint.as_ref().map(|savepoint| savepoint.head.id);
+        let unfinished = fs::read(path.join(UNFINISHED)).ok().and_then(|text| serde_json::from_slice(&text).ok());
+        if from.is_none() && matches!(unfinished, Some(Identity { savepoint: Some(_), .. })) {
+            let why = "holds an unfinished start from a savepoint. Start from that again, or remove the folder";
+            return Err(Error::new(ErrorKind::Config, format!("{} {why}", path.display())));
+        }
         let identity = Identity { format: FORMAT, job: name.to_owned(), id: Uuid::new_v4(), savepoint: from };
         let failed = |cause| Error::io("set up the state folder", path, cause);
         lay_out(path, &identity).map_err(failed)?;

@@ -27,7 +27,7 @@ pub(crate) struct Head {
 }
 
 /// Writes the last commit of `folder` to a new file, which appears only when it is whole.
-pub(crate) fn export(folder: &Folder, path: &Path) -> Result<()> {
+pub(crate) fn export(folder: &Folder, path: &Path) -> Result<u64> {
     let failed = |cause| Error::io("write the savepoint", path, cause);
     if path.symlink_metadata().is_ok() {
         return Err(Error::new(ErrorKind::Config, format!("{} exists already. Name a new file", path.display())));
@@ -58,7 +58,8 @@ pub(crate) fn export(folder: &Folder, path: &Path) -> Result<()> {
         })?;
         write_commit(changes, outputs)?;
         write_block(&mut file, &[]).and_then(|()| file.sync_all()).map_err(failed)?;
-        fs::rename(&unfinished, path).and_then(|()| path.parent().map_or(Ok(()), sync_folder)).map_err(failed)
+        fs::rename(&unfinished, path).and_then(|()| path.parent().map_or(Ok(()), sync_folder)).map_err(failed)?;
+        Ok(head.commit)
     };
     write().inspect_err(|_| drop(fs::remove_file(&unfinished)))
 }

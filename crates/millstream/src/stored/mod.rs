@@ -105,8 +105,8 @@ impl StoredState {
         Ok(Verified { records, stored: snapshot.stored_commit(), last: snapshot.commit() })
     }
 
-    /// Writes a savepoint: the last commit as one new file, which every later release reads.
-    pub fn export(&self, savepoint: impl AsRef<Path>) -> Result<(), Error> {
+    /// Writes a savepoint: the last commit as one new file, which every later release reads. Returns its number.
+    pub fn export(&self, savepoint: impl AsRef<Path>) -> Result<u64, Error> {
         savepoint::export(&self.folder, savepoint.as_ref())
     }
 

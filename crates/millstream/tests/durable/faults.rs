@@ -77,8 +77,15 @@ fn a_damaged_folder_is_refused_and_left_alone() {
     fn empty(folder: &Folder, part: &str) {
         contents(&folder.path(part)).keys().for_each(|path| fs::remove_file(path).unwrap());
     }
+    fn flip_in_newest(folder: &Folder, part: &str) {
+        let (path, mut bytes) = contents(&folder.path(part)).into_iter().max().unwrap();
+        bytes[10] ^= 1;
+        fs::write(path, bytes).unwrap();
+    }
     type Damage = fn(&Folder);
-    let damages: [(Damage, [&str; 2]); 8] = [
+    let damages: [(Damage, [&str; 2]); 10] = [
+        (|folder| flip_in_newest(folder, "state/store/manifest"), [".manifest", "fails its checksum"]),
+        (|folder| flip_in_newest(folder, "state/store/compactions"), [".compactions", "fails its checksum"]),
         (flip_a_bit, ["01.log", "fails its checksum"]),
         (|folder| empty(folder, "state/log"), ["01.log", "it is missing"]),
         (|folder| empty(folder, "state/store"), ["state/store", "cannot be read"]),

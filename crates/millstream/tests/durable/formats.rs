@@ -3,12 +3,14 @@
 //! For a new format, run this test with `MILLSTREAM_NEW_FIXTURE` set to the folder that it should fill.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use millstream::state::{List, Map, OrderedMap, Value};
 use millstream::stored::StoredState;
 use millstream::{Config, Job, file};
 use serde::{Deserialize, Serialize};
+
+use crate::support::assert_says;
 
 const INPUT: [&str; 3] = ["ann 1\nbob 2\nann 3\n", "cy 4\nbob 0\nann 5\n", "ann 6\nbob 7\ncy 4\n"];
 
@@ -90,12 +92,35 @@ fn copy(from: &Path, to: &Path) {
     }
 }
 
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/durable/fixtures")
+}
+
+/// The first fixture is of a crash, with output that was never published.
+#[test]
+fn unpublished_output_is_not_dropped_with_its_sink_unless_it_is_named() {
+    let scratch = tempfile::tempdir().unwrap();
+    copy(&fixtures().join("1"), scratch.path());
+    let config = || Config::durable(scratch.path().join("state")).drop_state("out");
+    assert_says(job(scratch.path()).run(config()).unwrap_err(), &["drop_state(\"out/unpublished\")"]);
+    assert_eq!(run(scratch.path(), 3, config().drop_state("out/unpublished")).lines().count(), 3);
+}
+
+#[test]
+fn an_unfinished_import_is_not_taken_for_an_empty_folder() {
+    let scratch = tempfile::tempdir().unwrap();
+    let [state, savepoint] = ["state", "savepoint"].map(|name| scratch.path().join(name));
+    let whole = fs::read(fixtures().join("1/savepoint")).unwrap();
+    fs::write(&savepoint, &whole[..whole.len() - 20]).unwrap();
+    millstream::stored::import(&savepoint, &state).unwrap_err();
+    assert_says(job(scratch.path()).run(Config::durable(&state)).unwrap_err(), &["unfinished start from a savepoint"]);
+}
+
 #[test]
 fn every_released_folder_and_savepoint_goes_on_as_if_it_had_never_stopped() {
     std::env::var_os("MILLSTREAM_NEW_FIXTURE").into_iter().for_each(|folder| make(folder.as_ref()));
     let expected = run(tempfile::tempdir().unwrap().path(), 3, Config::in_memory());
-    let fixtures = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/durable/fixtures")).unwrap();
-    for fixture in fixtures.map(|entry| entry.unwrap().path()) {
+    for fixture in fs::read_dir(fixtures()).unwrap().map(|entry| entry.unwrap().path()) {
         for from_savepoint in [false, true] {
             let scratch = tempfile::tempdir().unwrap();
             let folder = scratch.path();

@@ -80,7 +80,7 @@ fn a_renamed_file_is_found_under_any_name() {
 
 #[test]
 fn rotated_files_are_read_in_the_order_of_their_scheme() {
-    for names in [["app-2025-01-31.log", "app-2025-02-01.log"], ["app.log.10", "app.log.9"], ["app.1.log", "app.2.log"]]
+    for names in [["app-2025-01-31.log", "app-2025-02-01.log"], ["app.log.2", "app.log.1"], ["app.1.log", "app.2.log"]]
     {
         let folder = having_read("one\n");
         folder.rename("app.log", names[0]);
@@ -106,6 +106,49 @@ fn a_rotated_file_that_is_missing_or_compressed_is_not_skipped() {
     assert_says(new_lines(&folder).unwrap_err(), &["app.log.2.gz", "unpack it"]);
     folder.write("app.log.2", "two\n");
     assert_eq!(new_lines(&folder).unwrap(), ["two", "three", "four"]);
+}
+
+#[test]
+fn the_newest_rotated_file_is_missed_too() {
+    let folder = having_read("one\n");
+    folder.rename("app.log", "app.log.2");
+    folder.write("app.log", "three\n");
+    assert_says(new_lines(&folder).unwrap_err(), &["number 1 is missing"]);
+}
+
+#[test]
+fn a_file_that_was_unpacked_by_hand_does_not_turn_the_order_round() {
+    let folder = having_read("one\n");
+    folder.write("app.log.2.gz", "packed");
+    folder.write("app.log.1", "two\n");
+    folder.postdate("app.log.1", 1);
+    folder.write("app.log", "three\n");
+    // Time enough for a later time of birth.
+    new_lines(&folder).unwrap_err();
+    folder.write("app.log.2", "one\n");
+    folder.postdate("app.log.2", 2);
+    folder.rename("app.log.2.gz", "kept");
+    assert_says(new_lines(&folder).unwrap_err(), &["app.log.2 is a copy", "order"]);
+    folder.rename("kept", "app.log.2.gz");
+    assert_eq!(new_lines(&folder).unwrap(), ["two", "three"]);
+}
+
+#[test]
+fn backups_and_leftovers_of_a_long_file_repeat_nothing() {
+    let first = "one\n".repeat(300);
+    let folder = having_read(&first);
+    for (hours, name, line) in [(1, "app.log.20250130", "two\n"), (2, "app.log.20250131", "three\n")] {
+        fs::copy(folder.path("app.log"), folder.path(name)).unwrap();
+        folder.postdate(name, hours);
+        folder.append("app.log", line);
+    }
+    assert_eq!(new_lines(&folder).unwrap(), ["two", "three"]);
+
+    let folder = having_read(&first);
+    folder.append("app.log", "poison\ntwo\n");
+    folder.rename("app.log", "app.log.old");
+    folder.write("app.log", &format!("{first}two\n"));
+    assert_eq!(new_lines(&folder).unwrap(), ["two"]);
 }
 
 #[test]

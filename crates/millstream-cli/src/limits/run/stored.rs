@@ -36,7 +36,7 @@ pub(super) fn check_drops(args: &Args, log: Option<&Kafka>) -> anyhow::Result<()
     let state = log.map_or_else(|| StoredState::open(dir), |kafka| kafka.stored_state(dir));
     let Ok(entries) = state.and_then(|state| state.entries()) else { return Ok(()) };
     let names: Vec<_> = entries.iter().map(|entry| entry.name()).collect();
-    match args.drop_state.iter().find(|name| !names.contains(&name.as_str())) {
+    match args.drop_state.iter().find(|name| !names.contains(&name.trim_end_matches("/unpublished"))) {
         Some(name) => {
             let (dir, names) = (dir.display(), names.join(", "));
             Err(Usage(format!("--drop-state {name}: {dir} has nothing of that name; it has {names}")).into())

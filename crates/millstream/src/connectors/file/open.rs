@@ -12,7 +12,7 @@ use super::rotation::{Folder, is_backup};
 use crate::BoxError;
 
 /// How many bytes are compared to tell that a file is still what it was.
-const SAMPLE: usize = 1024;
+pub(super) const SAMPLE: usize = 1024;
 pub(super) const WAY_ON: &str = "drop this source's state to read it from its start";
 
 /// A file, with enough of its content to notice when it is emptied and written again.
@@ -37,7 +37,10 @@ impl Open {
         let live = Self::regular(path)?;
         // An editor leaves the old version behind, and that is no rotation: the new one must not be read in full.
         let rewritten = live.as_ref().is_some_and(|live| !live.is_empty());
-        if let Some(moved) = folder.moved(read, trail).filter(|(_, name)| !(rewritten && is_backup(name))) {
+        let goes_on =
+            offset >= SAMPLE as u64 && live.as_ref().is_some_and(|live| read.starts(&live.file).unwrap_or(false));
+        let is_leftover = |name: &Path| (rewritten && is_backup(name)) || (goes_on && !folder.is_rotated(name));
+        if let Some(moved) = folder.moved(read, trail).filter(|(_, name)| !is_leftover(name)) {
             return open(moved);
         }
         let change = match live {

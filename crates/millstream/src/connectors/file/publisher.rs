@@ -174,10 +174,11 @@ impl Output {
         }
         // Written even if it is there already: after a failed fsync, the cache shows bytes that the disk never got.
         self.unsettled = true;
+        let before = if matches!(self.stage, Stage::Running) { at } else { self.len()? };
         let written = self.file.write_all_at(&append.bytes, at);
-        if written.is_err() && matches!(self.stage, Stage::Running) {
+        if written.is_err() {
             // A full disk may have taken half a line. If this fails too, the next start completes it.
-            let _ = self.file.set_len(at);
+            let _ = self.file.set_len(before);
         }
         written.map_err(cannot("write to", &self.path))
     }

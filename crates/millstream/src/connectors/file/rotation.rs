@@ -146,13 +146,14 @@ impl Folder {
         }
     }
 
-    /// Refuses a hole in the numbers between our file and the newest.
+    /// Refuses a hole in the numbers between our file and the live one.
     pub(super) fn check_none_missing(&self, id: FileId) -> Result<(), BoxError> {
-        let Some(Entry { path, rotation: Some(ours), .. }) = self.by_id(id) else { return Ok(()) };
-        let (&[number], false) = (&ours.numbers[..], ours.dated) else { return Ok(()) };
+        let Some((path, ours, mut last)) = self.numbered(id) else { return Ok(()) };
+        let family = self.family(ours);
         let numbers = self.later_by_name(ours).into_iter().filter_map(|entry| entry.rotation.as_ref()?.numbers.first());
-        let mut last = number;
-        for &next in numbers {
+        // Numbers that count down end at 1 or 0. One file alone may not show which way they count.
+        let live = (!self.counts_up(&family) && (family.len() > 1 || ours.is_plain_to_see())).then_some(&0);
+        for &next in numbers.chain(live) {
             if last.abs_diff(next) > 1 {
                 let missing = if next > last { last + 1 } else { last - 1 };
                 return Err(format!(
@@ -167,22 +168,59 @@ impl Folder {
         Ok(())
     }
 
+    /// Only their times say that numbers count up, and the times of copies may say so falsely.
+    pub(super) fn check_order_of_copies(&self, id: FileId) -> Result<(), BoxError> {
+        match self.numbered(id) {
+            Some((path, ours, _)) if self.counts_up(&self.family(ours)) => Err(format!(
+                "{} is a copy, so the order of the rotated files is not known; give the newest the lowest number, and \
+                 `touch` it",
+                path.display()
+            )
+            .into()),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn is_rotated(&self, path: &Path) -> bool {
+        self.entries.iter().any(|entry| entry.path == path && entry.rotation.is_some())
+    }
+
+    fn numbered(&self, id: FileId) -> Option<(&Path, &Rotation, u64)> {
+        let Entry { path, rotation: Some(ours), .. } = self.by_id(id)? else { return None };
+        let (&[number], false) = (&ours.numbers[..], ours.dated) else { return None };
+        Some((path, ours, number))
+    }
+
     fn rotated(&self) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(|entry| entry.rotation.as_ref().is_some_and(Rotation::is_plain_to_see))
     }
 
-    /// Names give the order, because times are coarse and a late write moves them.
-    fn later_by_name(&self, ours: &Rotation) -> Vec<&Entry> {
+    /// The files that are named as ours is, by number. Of a packed one and its plain twin, only the latter.
+    fn family(&self, ours: &Rotation) -> Vec<(&Rotation, &Entry)> {
         let mut family: Vec<(&Rotation, &Entry)> = (self.entries.iter())
             .filter_map(|entry| Some((entry.rotation.as_ref().filter(|it| it.scheme == ours.scheme)?, entry)))
             .collect();
         family.sort_by_key(|(rotation, _)| (&rotation.numbers, rotation.compressed));
         family.dedup_by(|(a, _), (b, _)| a.numbers == b.numbers);
-        // Most programs give the newest file the lowest number. Believe the opposite only if both times say so.
-        let counts_up = family.first().zip(family.last()).is_some_and(|((_, low), (_, high))| {
-            low.modified < high.modified && (low.id.born() < high.id.born() || low.id.born() == 0)
-        });
-        if !ours.dated && !counts_up {
+        family
+    }
+
+    /// Most programs give the newest file the lowest number. Believe the opposite only if both times say so.
+    fn counts_up(&self, family: &[(&Rotation, &Entry)]) -> bool {
+        // A file that was unpacked by hand is as old as its twin.
+        let written = |of: &Rotation| {
+            let is_twin = |it: &Rotation| (&it.scheme, &it.numbers) == (&of.scheme, &of.numbers);
+            self.entries.iter().filter(|entry| entry.rotation.as_ref().is_some_and(is_twin)).map(|it| it.modified).min()
+        };
+        family.first().zip(family.last()).is_some_and(|((low_name, low), (high_name, high))| {
+            written(low_name) < written(high_name) && (low.id.born() < high.id.born() || low.id.born() == 0)
+        })
+    }
+
+    /// Names give the order, because times are coarse and a late write moves them.
+    fn later_by_name(&self, ours: &Rotation) -> Vec<&Entry> {
+        let mut family = self.family(ours);
+        if !ours.dated && !self.counts_up(&family) {
             family.reverse();
         }
         family.into_iter().skip_while(|(it, _)| it.numbers != ours.numbers).skip(1).map(|(_, entry)| entry).collect()

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::cannot;
 use super::feed::{Feed, READ_SIZE};
 use super::fingerprint::{Fingerprint, read_at};
-use super::open::{Open, WAY_ON};
+use super::open::{Open, SAMPLE, WAY_ON};
 use super::position::{FileId, Trail};
 use super::rotation::{Folder, is_backup};
 use super::watch::Watch;
@@ -41,6 +41,9 @@ impl Tail {
             Some((read, trail)) => Open::find(path, &folder, read, trail)?,
             None => Open::new(File::open(path).map_err(cannot("open", path))?, path.to_owned(), 0)?,
         };
+        if stored.is_some_and(|(_, trail)| trail.file != current.id) {
+            folder.check_order_of_copies(current.id)?;
+        }
         folder.check_none_missing(current.id)?;
         let live = stored.filter(|_| current.name != path).map_or(current.id, |(_, trail)| trail.live);
         Ok(Self {
@@ -141,8 +144,8 @@ impl Tail {
         let kept = folder.by_id(self.current.id).is_some_and(|ours| !is_backup(&ours.path));
         let replaced = !kept && !self.current.lost;
         // A rotation brings new records even if they look the same. An editor's save, or the original of a copy, does
-        // not.
-        let may_continue = replaced || (kept && next.id == self.trail.live);
+        // not, and nor does a file that starts with all of a long one.
+        let may_continue = replaced || (kept && (next.id == self.trail.live || seen.len() >= SAMPLE as u64));
         if may_continue && seen.starts(&next.file).map_err(cannot("read", &next.name))? {
             self.switch(Open::new(next.file, next.name, seen.len())?, &folder);
         } else if replaced && self.current.resembles(&next)? {

@@ -2,6 +2,7 @@
 //!
 //! Its async calls run on a runtime of its own, and callers wait on plain channels, so they may be inside any other.
 
+mod objects;
 mod watched;
 
 use std::path::{Path, PathBuf};
@@ -13,10 +14,10 @@ use slatedb::config::{
     CompactionWorkerOptions, CompactorOptions, DbReaderOptions, GarbageCollectorDirectoryOptions,
     GarbageCollectorOptions, ScanOptions, Settings,
 };
-use slatedb::object_store::local::LocalFileSystem;
 use slatedb::{Db, DbReader, DbReaderMode, WriteBatch};
 use tokio::runtime::{Builder, Runtime};
 
+use self::objects::Objects;
 use self::watched::{FirstFailure, Watched};
 use super::damaged;
 use super::store::{Scan, Store};
@@ -28,7 +29,7 @@ use crate::state::Record;
 const RETRIES: Option<u32> = Some(0);
 /// A compactor that makes no progress would stall a flush for ever.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(600);
-/// How long a replaced file stays for those who still read it. SlateDB's own default would let garbage pile up.
+/// How long a replaced file stays for the writer's own tasks. SlateDB's own default would let garbage pile up.
 const GARBAGE_AGE: Duration = Duration::from_secs(30);
 const SCAN_CHUNK_BYTES: usize = 1 << 18;
 
@@ -49,7 +50,7 @@ impl Slate {
         remove_staging_files(&self.folder)?;
         let runtime =
             Builder::new_multi_thread().worker_threads(1).thread_name("millstream-store").enable_time().build()?;
-        let objects = Arc::new(Watched(objects(&self.folder)?, self.failure.clone()));
+        let objects = Arc::new(Watched(Objects::new(&self.folder)?, self.failure.clone()));
         let open = Db::builder("", objects).with_settings(settings()).with_db_cache_disabled().build();
         let db = runtime.block_on(self.failure.unless_failed(open))?;
         Ok((runtime, db))
@@ -108,10 +109,6 @@ impl Store for Slate {
     }
 }
 
-fn objects(folder: &Path) -> Result<LocalFileSystem, BoxError> {
-    Ok(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true))
-}
-
 fn settings() -> Settings {
     let poll = Duration::from_secs(1);
     let garbage = Some(GarbageCollectorDirectoryOptions {
@@ -146,11 +143,14 @@ fn settings() -> Settings {
 /// Sends everything in chunks, until nobody listens.
 fn read_all(folder: &Path, chunks: &mpsc::SyncSender<Vec<(Vec<u8>, Vec<u8>)>>) -> Result<(), BoxError> {
     let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("millstream-scan").enable_time().build()?;
+    let objects = Objects::new(folder)?;
+    let _pin = objects.pin()?;
+    objects.check_compactions()?;
     runtime.block_on(async {
         let options =
             DbReaderOptions { skip_wal_replay: true, object_store_max_retries: RETRIES, ..Default::default() };
         // In this mode a reader writes nothing, not even a checkpoint of its own.
-        let builder = DbReader::builder("", Arc::new(objects(folder)?)).with_reader_mode(DbReaderMode::FollowLatest);
+        let builder = DbReader::builder("", Arc::new(objects)).with_reader_mode(DbReaderMode::FollowLatest);
         let reader = builder.with_options(options).with_db_cache_disabled().build().await?;
         // Without read-ahead a scan makes a request for each block.
         let options = ScanOptions { read_ahead_bytes: 4 << 20, ..Default::default() };

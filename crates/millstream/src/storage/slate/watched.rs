@@ -11,7 +11,6 @@ use async_trait::async_trait;
 use futures::future::{self, Either};
 use futures::stream::BoxStream;
 use slatedb::bytes::Bytes;
-use slatedb::object_store::local::LocalFileSystem;
 use slatedb::object_store::path::Path;
 use slatedb::object_store::{
     CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore,
@@ -19,6 +18,7 @@ use slatedb::object_store::{
 };
 use tokio::sync::watch;
 
+use super::objects::Objects;
 use crate::model::BoxError;
 
 /// The cause of the first write that failed.
@@ -52,14 +52,14 @@ impl FirstFailure {
 #[derive(Debug)]
 pub(super) struct Watched<T>(pub(super) T, pub(super) FirstFailure);
 
-impl fmt::Display for Watched<LocalFileSystem> {
+impl fmt::Display for Watched<Objects> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
 }
 
 #[async_trait]
-impl ObjectStore for Watched<LocalFileSystem> {
+impl ObjectStore for Watched<Objects> {
     async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
         self.1.note(self.0.put_opts(location, payload, options).await)
     }
