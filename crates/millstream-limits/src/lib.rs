@@ -64,7 +64,7 @@ mod proto;
 mod table;
 
 pub use answer::{Answer, Breach, BreachStatus};
-pub use fix::{FixCounts, FixDecoder, FixMessage, FixOptions, FixState, Spreads};
+pub use fix::{FixCounts, FixDecoder, FixMessage, FixOptions, FixState, Spreads, mask_passwords};
 pub use flags::{Flag, Flags};
 pub use generate::Generator;
 pub use limits::{Limit, Limits, UnmatchedRow};

@@ -2,11 +2,17 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 use std::{io, thread};
 
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
+
+use super::console::say;
+
+/// A clean stop must commit, and so waits out an outage.
+const SLOW_STOP: Duration = Duration::from_secs(5);
 
 /// Catches the signals from its creation on, so that one sent while a job recovers is not lost.
 pub(crate) struct StopSignal {
@@ -34,6 +40,8 @@ impl StopSignal {
         let wait = move || {
             if self.is_raised() || self.signals.forever().next().is_some() {
                 stop();
+                thread::sleep(SLOW_STOP);
+                say("still stopping; a second signal ends it at once, and with --state that loses nothing");
             }
         };
         thread::Builder::new().name("signals".into()).spawn(wait).map(drop)

@@ -23,12 +23,14 @@ const FIXED: &[(&str, &[&str], &str)] = &[
     ("enable.partition.eof", &["true"], "the job could not tell where a partition ends"),
     ("isolation.level", &["read_committed"], "the job would read records that are later aborted"),
     ("log.connection.close", &["true"], "a lost connection would go unnoticed"),
+    ("statistics.interval.ms", &["0"], "nothing reads the statistics, so they would fill the memory"),
     ("transactional.id", &[], "the job's own ids are what fences an older process"),
 ];
 
 /// librdkafka's other names for properties that we set. With both names given, either could win.
 const ALIASES: &[(&str, &str)] = &[
     ("auto.commit.enable", "enable.auto.commit"),
+    ("delivery.timeout.ms", "message.timeout.ms"),
     ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
     ("metadata.broker.list", "bootstrap.servers"),
     ("queue.buffering.max.ms", "linger.ms"),
@@ -36,11 +38,8 @@ const ALIASES: &[(&str, &str)] = &[
 ];
 
 /// When the user sets the first, our default for the second could contradict it. librdkafka's own does not.
-const GIVES_WAY: &[(&str, &str)] = &[
-    ("message.max.bytes", "fetch.max.bytes"),
-    ("reconnect.backoff.ms", "reconnect.backoff.max.ms"),
-    ("transaction.timeout.ms", "socket.timeout.ms"),
-];
+const GIVES_WAY: &[(&str, &str)] =
+    &[("message.max.bytes", "fetch.max.bytes"), ("reconnect.backoff.ms", "reconnect.backoff.max.ms")];
 
 const COMMON: &[(&str, &str)] = &[
     ("client.id", "millstream"),
@@ -49,6 +48,8 @@ const COMMON: &[(&str, &str)] = &[
     ("reconnect.backoff.ms", "20"),
     ("reconnect.backoff.max.ms", "500"),
     ("allow.auto.create.topics", "false"),
+    // Before a broker's ten minutes. A connection that the broker closes counts as lost.
+    ("connections.max.idle.ms", "540000"),
 ];
 
 const PRODUCER: &[(&str, &str)] = &[
@@ -97,6 +98,10 @@ impl Settings {
         self.properties.insert(name.to_owned(), value);
     }
 
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.properties.contains_key(name)
+    }
+
     pub(crate) fn check(&self) -> Result<(), Trouble> {
         for (name, allowed, why) in FIXED {
             let is_allowed = |value: &String| allowed.iter().any(|allowed| allowed.eq_ignore_ascii_case(value));
@@ -131,13 +136,13 @@ impl Settings {
         };
         let users = self.properties.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let mut config = ClientConfig::new();
-        let gives_way = |name| GIVES_WAY.iter().any(|&(set, ours)| ours == name && self.properties.contains_key(set));
+        let gives_way = |name| GIVES_WAY.iter().any(|&(set, ours)| ours == name && self.has(set));
         let ours = [COMMON, of_role, defaults].concat().into_iter().filter(|&(name, _)| !gives_way(name));
         for (name, value) in ours.chain(users).chain(forced.to_vec()) {
             config.set(name, value);
         }
         // A lost connection is reported only as a log line of this level.
-        let level = if self.properties.contains_key("debug") { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Info };
+        let level = if self.has("debug") { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Info };
         config.set("bootstrap.servers", &self.brokers).set_log_level(level);
         config.create_with_context(Context::default()).map_err(|error| {
             Trouble::Lasting(match error {

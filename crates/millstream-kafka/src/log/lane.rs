@@ -19,10 +19,12 @@ const IDLE_SLICE: Duration = Duration::from_millis(500);
 /// The outcome of a commit that takes longer is taken as unknown.
 const COMMIT_LIMIT: Duration = Duration::from_secs(15);
 
-const DEFAULTS: [(&str, &str); 5] = [
-    // After a crash, this is how long readers of the outputs are held up if nothing starts the job again.
-    ("transaction.timeout.ms", "10000"),
-    ("socket.timeout.ms", "9000"),
+/// After a crash, the first is how long readers of the outputs are held up if nothing starts the job again. librdkafka
+/// wants the others no longer, so the user's own values for them count here only if the first is given too.
+const TIMEOUTS: [(&str, &str); 3] =
+    [("transaction.timeout.ms", "10000"), ("message.timeout.ms", "10000"), ("socket.timeout.ms", "9000")];
+
+const DEFAULTS: [(&str, &str); 3] = [
     // A flush overrides it. Without one, a large commit would leave in many small batches.
     ("linger.ms", "5"),
     ("retry.backoff.ms", "2"),
@@ -69,6 +71,7 @@ impl Lane {
             ("queue.buffering.max.messages", "0"),
             ("queue.buffering.max.kbytes", "2147483647"),
         ];
+        let forced = [&forced[..], if settings.has(TIMEOUTS[0].0) { &[] } else { &TIMEOUTS }].concat();
         let producer: Producer = settings.client(Role::Producer, &defaults, &forced)?;
         producer.init_transactions(2 * PATIENCE).and_then(|()| producer.begin_transaction()).map_err(|error| {
             let code = if let KafkaError::Transaction(error) = &error { Some(error.code()) } else { None };

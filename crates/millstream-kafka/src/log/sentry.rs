@@ -1,4 +1,4 @@
-//! Noticing that the log topic was deleted and made again. A producer would go on writing to the new one.
+//! Noticing that the log or an output was deleted and made again. A producer would go on writing to the new one.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
@@ -25,14 +25,26 @@ pub(super) struct Sentry {
 }
 
 impl Sentry {
-    /// Raises `alarm` when `topic` has an id other than `id`.
-    pub(super) fn post(admin: Arc<Admin>, topic: Arc<str>, id: String, alarm: Arc<Mutex<Alarm>>) -> Self {
+    /// Raises `alarm` when one of these topics has another id.
+    pub(super) fn post(
+        admin: Arc<Admin>,
+        log: (String, String),
+        outputs: Vec<(String, String)>,
+        alarm: Arc<Mutex<Alarm>>,
+    ) -> Self {
         let (leave, left) = mpsc::channel();
         let thread = thread::Builder::new().name("millstream-sentry".into()).spawn(move || {
             while left.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                if admin.describe(&topic).is_ok_and(|now| now.id != id) {
+                let is_new = |(topic, id): &&(String, String)| admin.describe(topic).is_ok_and(|now| now.id != *id);
+                let log_lost = |(topic, _): &_| Trouble::Gone(format!("the log {topic:?} was deleted and made again"));
+                let output_lost = |(topic, _): &_| {
+                    let way_on = "It lacks what was written before. Start again to go on in it";
+                    Trouble::Lasting(format!("the output {topic:?} was deleted and made again. {way_on}"))
+                };
+                let trouble = Some(&log).filter(is_new).map(log_lost);
+                if let Some(trouble) = trouble.or_else(|| outputs.iter().find(is_new).map(output_lost)) {
                     let alarm = &mut *lock(&alarm);
-                    alarm.trouble = Some(Trouble::Gone(format!("the log {topic:?} was deleted and made again")));
+                    alarm.trouble = Some(trouble);
                     alarm.waker.iter().for_each(Waker::wake_by_ref);
                 }
             }

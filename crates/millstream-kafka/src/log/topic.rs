@@ -1,6 +1,7 @@
 //! The log topic: making it, checking it, and fencing its writers.
 
 use std::hash::{BuildHasher, RandomState};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
@@ -90,9 +91,11 @@ impl Broker for LogTopic {
 
     fn run_and_home(&self, folder: &Path) -> (u64, u64) {
         let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        // Containers may share a name and a path.
+        let inode = folder.metadata().map_or(0, |folder| folder.ino());
         let [host, path] =
             [gethostname::gethostname(), folder.into()].map(|name| crc32fast::hash(name.as_encoded_bytes()));
-        (RandomState::new().hash_one(()), u64::from(host) << 32 | u64::from(path))
+        (RandomState::new().hash_one(()), (u64::from(host) << 32 | u64::from(path)) ^ inode)
     }
 
     fn prepare(&self, create: bool) -> Result<usize, Trouble> {
@@ -139,7 +142,10 @@ impl Broker for LogTopic {
     }
 
     fn attend(&self, home: u64) -> Box<dyn Send> {
-        let post = |(admin, id)| Sentry::post(admin, Arc::clone(&self.name), id, Arc::clone(&self.alarm));
+        let post = |(admin, id): (Arc<Admin>, _)| {
+            let outputs = self.outputs.iter().filter_map(|name| Some((name.clone(), admin.describe(name).ok()?.id)));
+            Sentry::post(Arc::clone(&admin), (self.name.to_string(), id), outputs.collect(), Arc::clone(&self.alarm))
+        };
         let sentry = self.connection.admin().ok().zip(self.id.get().cloned()).map(post);
         Box::new((attendance::attend(&self.connection.settings, &self.name, home), sentry))
     }

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::client::{Consumer, PATIENCE, Role, Settings, Topic};
 
 /// What a user can do when the stored position is no longer in the topic.
+/// A durable job publishes its offsets with this and its id.
+pub(super) const SIGNED: &str = "millstream:";
 pub(super) const CHOICES: &str = "Restore the topic, or accept the gap: drop this source's state at one start, and it \
                                   begins where a first start would";
 
@@ -72,6 +74,21 @@ impl<'a> Survey<'a> {
         (survey.oldest, survey.ends) =
             (all(survey.offsets_at(Offset::Beginning)?)?, all(survey.offsets_at(Offset::End)?)?);
         Ok(survey)
+    }
+
+    /// Refuses a topic that this job has read from another state folder. If the group cannot be asked, it passes.
+    pub(super) fn check_unread(&self, signature: &str, job: &str) -> Result<(), BoxError> {
+        let Ok(found) = self.consumer.committed_offsets(self.list(Offset::Invalid)?, PATIENCE) else { return Ok(()) };
+        if found.elements().iter().any(|at| at.metadata().starts_with(SIGNED) && at.metadata() != signature) {
+            return Err(format!(
+                "its group shows that the job {job:?} has read {:?} from another state folder, which is lost or in \
+                 use. Run from that folder or from a savepoint, or give this job another name. To start afresh, \
+                 delete the group, or start at a time or at given offsets",
+                self.name
+            )
+            .into());
+        }
+        Ok(())
     }
 
     /// Where to go on: from `stored`, or else from `start`.

@@ -14,7 +14,7 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use super::SourceBuilder;
 use super::decoder::{Decoder, Held, Raw};
-use super::position::{CHOICES, Position, Survey};
+use super::position::{CHOICES, Position, SIGNED, Start, Survey};
 use super::watcher::Watcher;
 use crate::client::{Consumer, Context, Role};
 
@@ -92,9 +92,15 @@ impl Reader {
             ("fetch.wait.max.ms", if partitions > 1 { "50" } else { "500" }),
         ];
         let consumer: Arc<Consumer> = Arc::new(settings.client(Role::Consumer, &defaults, &[])?);
+        let signature = if context.is_durable() { format!("{SIGNED}{}", context.job_id()) } else { String::new() };
+        // A start that names offsets or a time is a choice of where to go on.
+        let is_new = position.topics.is_empty() && matches!(plan.start, Start::Earliest | Start::Latest);
         let mut starts = Vec::new();
         for (name, topic) in &topics {
             let survey = Survey::take(&consumer, name, topic)?;
+            if is_new && context.is_durable() {
+                survey.check_unread(&signature, context.job())?;
+            }
             let place = survey.place(position.topics.remove(name), &plan.start, settings)?;
             let ends = survey.ends.iter().map(|&end| Some(end).filter(|_| plan.until_end));
             starts.extend(
@@ -103,7 +109,8 @@ impl Reader {
             position.topics.insert(name.clone(), place);
         }
         let waker = context.waker().clone();
-        let watcher = Watcher::start(Arc::clone(&consumer), admin, topics.clone(), !plan.until_end, waker.clone())?;
+        let watcher =
+            Watcher::start(Arc::clone(&consumer), admin, topics.clone(), !plan.until_end, signature, waker.clone())?;
         let mut reader = Self { partitions: Vec::new(), turn: 0, named: None, position, waker, watcher, consumer };
         starts.into_iter().try_for_each(|(topic, number, next, end)| reader.add(topic, number, next, end))?;
         Ok(reader)

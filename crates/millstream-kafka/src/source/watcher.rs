@@ -40,6 +40,8 @@ struct Watch {
     /// Each with how often in a row it was missing.
     topics: Vec<(String, Topic, u32)>,
     adds_partitions: bool,
+    /// What the offsets are published with.
+    signature: String,
     board: Arc<Mutex<Board>>,
     waker: Waker,
     /// The last position that the group has taken.
@@ -55,6 +57,7 @@ impl Watcher {
         admin: Arc<Admin>,
         topics: Vec<(String, Topic)>,
         adds_partitions: bool,
+        signature: String,
         waker: Waker,
     ) -> Result<Self, BoxError> {
         let (board, (stop, stopped)) = (Arc::default(), mpsc::channel());
@@ -65,6 +68,7 @@ impl Watcher {
             admin,
             topics,
             adds_partitions,
+            signature,
             board: Arc::clone(&board),
             waker,
             published,
@@ -159,7 +163,9 @@ impl Watch {
         for (name, ..) in &self.topics {
             let place = position.as_ref().and_then(|position| position.topics.get(name));
             for (partition, &next) in (0..).zip(place.iter().flat_map(|place| &place.offsets)) {
-                let _ = offsets.add_partition_offset(name, partition, Offset::Offset(next));
+                let mut entry = offsets.add_partition(name, partition);
+                entry.set_metadata(&self.signature);
+                let _ = entry.set_offset(Offset::Offset(next));
             }
         }
         self.published = position.filter(|_| self.consumer.commit(&offsets, CommitMode::Async).is_ok());

@@ -40,7 +40,8 @@ fn protobuf_is_written_and_read_with_no_framing() {
 fn bad_records_are_dead_letters_unless_an_option_was_asked_for() {
     let case = Case::new();
     let topic = case.topic("in", 2);
-    let fields: [(Option<&[u8]>, Option<&[u8]>); 5] = [
+    type Part = Option<&'static [u8]>;
+    let fields: [(Part, Part); 5] = [
         (Some(b"a"), Some(b"1")),
         (Some(b"b"), Some(b"\xff{")),
         (Some(b"c"), None),

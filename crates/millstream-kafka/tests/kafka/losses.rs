@@ -99,6 +99,15 @@ fn a_log_that_is_made_again_under_a_running_job_stops_it() {
 
 #[test]
 #[ignore = "needs a broker"]
+fn an_output_that_is_made_again_under_a_running_job_stops_it() {
+    let case = Case::new().with_topics();
+    let running = case.start();
+    case.peer.make_again(&case.named("out"), &[]);
+    assert_says(ending(running).unwrap_err(), &[&case.named("out"), "deleted and made again"]);
+}
+
+#[test]
+#[ignore = "needs a broker"]
 fn a_lost_folder_is_refused() {
     let case = Case::new().with_topics();
     case.work_off(0..10);

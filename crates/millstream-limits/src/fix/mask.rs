@@ -32,6 +32,7 @@ pub(super) fn masked(raw: &[u8], separator: &[u8]) -> Vec<u8> {
             Some(554 | 925) => 0,
             _ => continue,
         };
+        let length = if raw[value..].starts_with(&[MASK, separator].concat()) { 0 } else { length };
         let mut end = value;
         for _ in 0..length.min((raw.len() - value) as u64) {
             end += if scan::is_at(raw, end, separator) { separator.len() } else { 1 };
@@ -46,12 +47,18 @@ pub(super) fn masked(raw: &[u8], separator: &[u8]) -> Vec<u8> {
     out
 }
 
-/// [`masked`], for a piece of a log that the reader has not seen. The separator is that of its first message.
-pub(crate) fn masked_log(raw: &[u8]) -> Vec<u8> {
+/// Hides RawData, Password and NewPassword in bytes that hold FIX. Other bytes, and what is masked already, stay.
+///
+/// ```
+/// let logon = b"8=FIX.4.4|35=A|554=secret|10=000|";
+/// assert_eq!(millstream_limits::mask_passwords(logon), b"8=FIX.4.4|35=A|554=***|10=000|");
+/// ```
+pub fn mask_passwords(raw: &[u8]) -> Vec<u8> {
     let rest = &raw[scan::find_start(raw, 0)..];
     match (!rest.is_empty()).then(|| scan::start_of(rest, true)) {
         Some(Start::Header(header)) => masked(raw, header.separator),
-        _ => masked(raw, &[SOH]),
+        Some(_) => masked(raw, &[SOH]),
+        None => raw.to_vec(),
     }
 }
 

@@ -27,7 +27,7 @@ pub use decoder::FixDecoder;
 #[cfg(any(test, feature = "internals"))]
 pub(crate) use decoder::Output;
 pub(crate) use groups::MAX_LEGS;
-pub(crate) use mask::masked_log;
+pub use mask::mask_passwords;
 pub use message::FixMessage;
 pub(crate) use message::{Address, Names, Part, Refusal};
 pub use options::{FixOptions, Spreads};

@@ -1,13 +1,13 @@
 //! Refused messages, for a file or a terminal.
 
-use std::borrow::Cow;
 use std::io::Write;
+use std::string::FromUtf8Error;
 
 use millstream::connect::Encoder;
 use millstream::{BoxError, Failure};
 use serde::Serialize;
 
-use crate::fix::masked_log;
+use crate::fix::mask_passwords;
 
 /// The most of a message that [`RejectText`] shows, in characters.
 const MAX_SHOWN: usize = 500;
@@ -35,7 +35,7 @@ impl Encoder<Failure> for RejectJson {
             file: &'a str,
             line: u64,
             reason: String,
-            message: Cow<'a, str>,
+            message: String,
         }
         let (origin, reason) = (failure.origin(), failure.causes().join(": "));
         serde_json::to_writer(
@@ -80,14 +80,8 @@ impl Encoder<Failure> for RejectText {
     }
 }
 
-/// Latin-1 keeps every byte of a message that is not UTF-8.
-fn message(failure: &Failure) -> Cow<'_, str> {
-    fn text(bytes: &[u8]) -> Cow<'_, str> {
-        str::from_utf8(bytes).map_or_else(|_| encoding_rs::mem::decode_latin1(bytes), Cow::from)
-    }
-    // What was written late to a rotated file is refused by the byte, and has not passed the reader.
-    match failure.origin().unit() {
-        "byte" => text(&masked_log(failure.input())).into_owned().into(),
-        _ => text(failure.input()),
-    }
+/// Latin-1 keeps every byte of a message that is not UTF-8. Not all that is refused has passed the reader, which masks.
+fn message(failure: &Failure) -> String {
+    let latin1 = |error: FromUtf8Error| encoding_rs::mem::decode_latin1(error.as_bytes()).into_owned();
+    String::from_utf8(mask_passwords(failure.input())).unwrap_or_else(latin1)
 }

@@ -93,6 +93,7 @@ pub enum SourceStatus {
 #[derive(Clone, Debug)]
 pub struct SourceContext {
     pub(crate) job: Arc<str>,
+    pub(crate) job_id: uuid::Uuid,
     pub(crate) waker: Waker,
     pub(crate) durable: bool,
     pub(crate) finishes: bool,
@@ -102,6 +103,11 @@ impl SourceContext {
     /// The job's name.
     pub fn job(&self) -> &str {
         &self.job
+    }
+
+    /// See [`CommitId::job_id`](crate::CommitId::job_id).
+    pub fn job_id(&self) -> String {
+        self.job_id.to_string()
     }
 
     /// Wakes the worker that reads this source. Any thread may use it.

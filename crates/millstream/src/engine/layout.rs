@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Mode;
+use uuid::Uuid;
+
 use crate::commit::Hub;
 use crate::graph::{Feed, Kind, Plan};
 use crate::model::{Places, Result};
@@ -31,11 +33,11 @@ pub(super) fn home(plan: &Plan, index: usize, workers: usize) -> Option<usize> {
 }
 
 /// Also records in the plan where each of its nodes stands among a worker's.
-pub(super) fn lay_out(plan: &mut Plan, hub: &Arc<Hub>, mode: &Mode, tracked: bool) -> Vec<Worker> {
+pub(super) fn lay_out(plan: &mut Plan, hub: &Arc<Hub>, mode: &Mode, job_id: Uuid, tracked: bool) -> Vec<Worker> {
     let (job, places) = (Arc::<str>::from(&*plan.name), Places::default());
     let new_worker = |(index, signal)| {
         let (job, signal, places) = (Arc::clone(&job), Arc::clone(signal), places.clone());
-        let setup = Setup { job, signal, places, batch: mode.batch, tracked, durable: mode.durable };
+        let setup = Setup { job, job_id, signal, places, batch: mode.batch, tracked, durable: mode.durable };
         Worker::new(index, Arc::clone(hub), setup)
     };
     let mut workers: Vec<Worker> = hub.workers.iter().enumerate().map(new_worker).collect();

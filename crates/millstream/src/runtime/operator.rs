@@ -68,6 +68,7 @@ pub(crate) trait Operator: Send {
 #[derive(Clone)]
 pub(crate) struct Setup {
     pub(crate) job: Arc<str>,
+    pub(crate) job_id: uuid::Uuid,
     pub(crate) signal: Arc<Signal>,
     pub(crate) places: Places,
     /// How many records a source reads at a time.

@@ -26,7 +26,9 @@ impl Endpoint {
 
     fn parse(text: OsString) -> Result<Self, String> {
         let lossy = text.to_string_lossy();
-        let is_scheme = |scheme: &&str| !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let is_scheme = |scheme: &&str| {
+            !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_+-".contains(&byte))
+        };
         match lossy.split_once("://").map(|(scheme, _)| scheme).filter(is_scheme) {
             Some("kafka") => lossy.parse().map(Self::Topic),
             Some(scheme) => Err(format!("{scheme}:// is not supported; {CHOICES}")),

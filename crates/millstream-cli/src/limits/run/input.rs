@@ -38,7 +38,12 @@ fn read_topic(job: &Job, args: &Args, topic: &Topic, clusters: &mut Clusters, ta
         let codec = decode_with(move |record| Ok::<_, BoxError>(FixMessage::from_record(record, &options)));
         Orders::FixTopic(job.read(ORDERS, source.values(Counted { codec, records: 0, tally })))
     } else {
-        let codec = decode_with(OrderEvent::decode);
+        let codec = decode_with(|record| {
+            OrderEvent::decode(record).map_err(|cause| match record.starts_with(b"8=FIX") {
+                true => format!("{cause}, which needs --orders-format fix").into(),
+                false => BoxError::from(cause),
+            })
+        });
         Orders::Events(job.read(ORDERS, source.values(Counted { codec, records: 0, tally })))
     }
 }

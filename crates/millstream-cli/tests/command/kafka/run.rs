@@ -87,6 +87,36 @@ fn a_bad_record_is_a_dead_letter_with_its_bytes_and_place() {
 
 #[test]
 #[ignore = "needs a broker"]
+fn a_dead_letter_fits_its_topic_and_shows_no_password() {
+    let (broker, desk) = (Broker::new(), Desk::new());
+    let [orders, dead] = ["orders", "dead"].map(|topic| broker.make(topic, 1));
+    broker.write("orders", &[value(vec![0xff; 800_000]), value("8=FIX.4.4|35=A|554=hunter2|10=000|")]);
+    let run = format!("limits run --orders {orders} --until-end");
+    desk.run(&run).exits(3).says("needs --orders-format fix").says("554=***");
+    desk.run(&format!("{run} --rejects {dead} {}", broker.job("state"))).exits(3);
+
+    let letters = broker.read("dead").into_iter().map(|(_, value)| String::from_utf8(value.unwrap()).unwrap());
+    let [large, logon] = &Vec::from_iter(letters.map(|letter| json(&letter)))[..] else { panic!("two were bad") };
+    assert_eq!(large["length"], 800_000);
+    let logon = BASE64_STANDARD.decode(logon["base64"].as_str().unwrap()).unwrap();
+    assert_eq!(logon, b"8=FIX.4.4|35=A|554=***|10=000|");
+}
+
+#[test]
+#[ignore = "needs a broker"]
+fn a_lost_folder_is_refused_also_where_the_log_was_in_it() {
+    let (broker, desk) = (Broker::new(), Desk::new());
+    let run = format!("limits run --orders {} --orders-format fix --until-end", broker.make("fix", 1));
+    let run = format!("{run} {}", broker.job("state"));
+    broker.write("fix", &[value(ORDER)]);
+    desk.run(&run).exits(0).says("read 1 record");
+    std::fs::remove_dir_all(desk.path("state")).unwrap();
+    desk.run(&run).exits(1).says("from another state folder");
+    desk.run(&format!("{run} --start-at 0=0")).exits(0).says("read 1 record");
+}
+
+#[test]
+#[ignore = "needs a broker"]
 fn a_first_start_begins_where_it_is_told() {
     let (broker, desk) = (Broker::new(), Desk::new());
     let run = format!("limits run --orders {} --orders-format fix --until-end", broker.make("fix", 1));

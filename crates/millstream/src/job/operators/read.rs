@@ -140,7 +140,13 @@ impl<S: Source> Operator for Reading<S> {
 
     fn open(&mut self) -> Result<Option<Box<dyn AnyPublisher>>> {
         let (job, durable) = (Arc::clone(&self.setup.job), self.setup.durable);
-        let context = SourceContext { job, waker: Arc::clone(&self.bell).into(), durable, finishes: !durable };
+        let context = SourceContext {
+            job,
+            job_id: self.setup.job_id,
+            waker: Arc::clone(&self.bell).into(),
+            durable,
+            finishes: !durable,
+        };
         self.source.open(self.restored.take(), &context).map(|()| None).map_err(failed)
     }
 }
