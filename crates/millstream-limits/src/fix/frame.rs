@@ -189,18 +189,6 @@ fn data_end(bytes: &[u8], start: usize, length: u64, separator: &[u8], last: boo
     let Some(length) = usize::try_from(length).ok().filter(|length| *length < MAX_MESSAGE) else {
         return DataEnd::Elsewhere;
     };
-    // Were it cut short inside this field, the length would reach into the messages on later lines.
-    let stated = &bytes[..bytes.len().min(start + length)];
-    let mut from = memchr::memchr(b'\n', &stated[start..]).map_or(stated.len(), |at| start + at);
-    while let inner = scan::find_start(stated, from)
-        && inner < stated.len()
-    {
-        match scan::start_of(&bytes[inner..], last) {
-            Start::Header(_) => return DataEnd::Elsewhere,
-            Start::Undecided => return DataEnd::Undecided,
-            Start::Other => from = inner + 1,
-        }
-    }
     let mut widened = start + length;
     if separator.len() > 1 && length <= MAX_WIDENED_DATA {
         let step = |at| if scan::is_at(bytes, at, separator) { separator.len() } else { 1 };
@@ -220,7 +208,7 @@ fn data_end(bytes: &[u8], start: usize, length: u64, separator: &[u8], last: boo
     DataEnd::Elsewhere
 }
 
-/// A message that is wrapped in `data` is whole. One that is not has come after a cut, in a log with no line ends.
+/// A message that is wrapped in `data` is whole. One that is not has come after a cut, and the length reaches into it.
 fn ends_within_a_message(data: &[u8], separator: &[u8]) -> bool {
     memchr::memmem::rfind(data, scan::START).is_some_and(|at| {
         let is_quoted = matches!(scan::start_of(&data[at..], true), Start::Header(it) if it.separator != separator);

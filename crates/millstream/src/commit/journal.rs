@@ -57,6 +57,7 @@ pub(crate) trait Journal: Send {
         Ok(())
     }
 
+    /// Until it is resumed, only the job's id in this is known.
     fn next_id(&self) -> CommitId;
 
     /// Takes a commit, whatever its [`room`](Self::room). After an error nothing more may be appended.

@@ -94,7 +94,7 @@ impl<K: Key + ?Sized> KeyIndex<K> {
         own: impl FnOnce() -> K::Kept,
     ) -> u32 {
         match self.slots.get_bucket(probe.bucket) {
-            Some(&Entry { hash, slot }) if hash == probe.hash && is(self, slot) => slot,
+            Some(entry) if { entry.hash } == probe.hash && is(self, entry.slot) => entry.slot,
             _ => self.find_or_add(probe.hash, is, own),
         }
     }

@@ -9,7 +9,7 @@ use millstream::{Config, ErrorKind, Job, source};
 use crate::jobs::{assert_refused, config, count, counted, dump, run};
 use crate::support::{Folder, assert_says, wait_until};
 
-fn export(folder: &Folder, name: &str) -> Result<(), millstream::Error> {
+fn export(folder: &Folder, name: &str) -> Result<u64, millstream::Error> {
     StoredState::open(folder.path("state"))?.export(folder.path(name))
 }
 

@@ -198,7 +198,7 @@ fn a_folder_that_is_made_again_is_followed() {
     std::fs::remove_dir_all(log.parent().unwrap()).unwrap();
     std::fs::create_dir(log.parent().unwrap()).unwrap();
     for line in ["a new log", "three"] {
-        folder.append("app.log", &format!("{line}\n"));
+        folder.append("app.log", format!("{line}\n"));
         job.expect(&[line]);
     }
     job.stop();

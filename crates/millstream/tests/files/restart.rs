@@ -80,7 +80,7 @@ fn a_renamed_file_is_found_under_any_name() {
 
 #[test]
 fn rotated_files_are_read_in_the_order_of_their_scheme() {
-    for names in [["app-2025-01-31.log", "app-2025-02-01.log"], ["app.log.2", "app.log.1"], ["app.1.log", "app.2.log"]]
+    for names in [["app-2025-01-31.log", "app-2025-02-01.log"], ["app.log.1", "app.log.0"], ["app.1.log", "app.2.log"]]
     {
         let folder = having_read("one\n");
         folder.rename("app.log", names[0]);

@@ -67,7 +67,7 @@ impl Journal for FileJournal {
     }
 
     fn next_id(&self) -> CommitId {
-        self.log.as_ref().expect(RESUMED).next_id()
+        self.log.as_ref().map_or(CommitId { job: self.storage.job, number: 0 }, Writer::next_id)
     }
 
     fn append(&mut self, commit: Commit) -> Result<()> {
