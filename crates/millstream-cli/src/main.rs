@@ -39,6 +39,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    support::heap::keep_freed_memory();
     let cli = Cli::try_parse().unwrap_or_else(|error| without_password(error).exit());
     support::console::show_warnings();
     exit::code(run(cli.command))

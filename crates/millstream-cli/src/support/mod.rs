@@ -1,9 +1,10 @@
-//! What every subcommand needs of the process: its exit code, standard error, signals, safe paths and Kafka.
+//! What every subcommand needs of the process: its heap, exit code, standard error, signals, safe paths and Kafka.
 //!
 //! It depends on no subcommand.
 
 pub(crate) mod console;
 pub(crate) mod exit;
+pub(crate) mod heap;
 pub(crate) mod kafka;
 pub(crate) mod paths;
 pub(crate) mod signals;

@@ -57,7 +57,8 @@ const PRODUCER: &[(&str, &str)] = &[
     // Java's partitioner. librdkafka's own is CRC32.
     ("partitioner", "murmur2_random"),
     ("delivery.report.only.error", "true"),
-    ("linger.ms", "0.05"),
+    // It waits in whole milliseconds, however little is asked for.
+    ("linger.ms", "0"),
 ];
 
 const CONSUMER: &[(&str, &str)] = &[

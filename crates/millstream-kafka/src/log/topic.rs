@@ -17,9 +17,7 @@ use crate::lock;
 
 /// A producer's next transaction backs off for 20 ms if the markers of its last are not written yet. So several take
 /// turns. A release that uses fewer must still fence all of these.
-fn lanes() -> usize {
-    std::env::var("X_LANES").map_or(4, |v| v.parse().unwrap_or(4))
-}
+const LANES: usize = 6;
 
 /// Only the job may delete from its log.
 const REQUIRED: [(&str, &str); 4] = [
@@ -131,7 +129,7 @@ impl Broker for LogTopic {
         // Side by side, because an id whose transaction must first be aborted makes its producer back off.
         thread::scope(|threads| {
             let open = |turn| threads.spawn(move || Lane::open(&self.connection.settings, &self.name, turn, limits));
-            let opening: Vec<_> = (0..lanes()).map(open).collect();
+            let opening: Vec<_> = (0..LANES).map(open).collect();
             let lanes = opening.into_iter().map(|thread| thread.join().expect("opening a producer does not panic"));
             lanes.map(|lane| Ok(Box::new(Alarmed(Box::new(lane?), Arc::clone(&self.alarm))) as _)).collect()
         })

@@ -9,7 +9,7 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::Producer as _;
 
 use super::encoder::Encoder;
-use crate::client::{self, Producer, Role};
+use crate::client::{self, Entry, Producer, Role};
 
 const SLICE: Duration = Duration::from_millis(100);
 /// A long wait is logged after this, and again each time that it has doubled.
@@ -27,6 +27,20 @@ impl<T> Direct<T> {
 
     fn producer(&self) -> &Producer {
         self.producer.as_ref().expect("the sink was opened")
+    }
+
+    fn send(&self, entry: &Entry) -> Result<(), BoxError> {
+        let send = |producer: &Producer| match self.encoder.batch.send(entry, producer) {
+            Err(error) if error.rdkafka_error_code() == Some(Code::QueueFull) => Ok(false),
+            outcome => outcome.map(|()| true).map_err(BoxError::from),
+        };
+        if send(self.producer())? {
+            return Ok(());
+        }
+        self.wait(|producer| {
+            client::flush(producer, Duration::from_millis(2));
+            send(producer)
+        })
     }
 
     /// Waits until `done`. It ends with an error when a record has waited for `message.timeout.ms`.
@@ -60,19 +74,17 @@ impl<T: 'static> Sink<T> for Direct<T> {
     }
 
     fn write(&mut self, event: T) -> Result<(), BoxError> {
-        self.encoder.batch.bytes.clear();
         let entry = self.encoder.encode(&event)?;
-        let send = |producer: &Producer| match self.encoder.batch.send(&entry, producer) {
-            Err(error) if error.rdkafka_error_code() == Some(Code::QueueFull) => Ok(false),
-            outcome => outcome.map(|()| true).map_err(BoxError::from),
-        };
-        if send(self.producer())? {
-            return Ok(());
-        }
-        self.wait(|producer| {
-            client::flush(producer, Duration::from_millis(2));
-            send(producer)
-        })
+        self.encoder.batch.entries.push(entry);
+        Ok(())
+    }
+
+    /// The client does not linger, so records that are to share a request must reach it in quick succession.
+    fn flush(&mut self) -> Result<(), BoxError> {
+        self.encoder.batch.entries.iter().try_for_each(|entry| self.send(entry))?;
+        self.encoder.batch.entries.clear();
+        self.encoder.batch.bytes.clear();
+        Ok(())
     }
 
     fn sync(&mut self) -> Result<(), BoxError> {

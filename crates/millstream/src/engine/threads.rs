@@ -54,8 +54,8 @@ pub(crate) fn dry_run(mut plan: Plan, config: &Config) -> Result<DryRun> {
 /// Runs the committer on this thread and every other actor on its own, until all have ended.
 fn supervise(engine: Engine, background: Option<Box<dyn Actor>>, opened: mpsc::Sender<Arc<Hub>>) -> Result<Outcome> {
     let Engine { hub, workers, mut committer } = engine;
-    let background = background.and_then(|actor| launch("millstream-trim".into(), actor, &hub));
-    let launch_worker = |(index, worker)| launch(format!("millstream-{index}"), Box::new(worker), &hub);
+    let background = background.and_then(|actor| launch("millstream-trim".into(), actor, &hub, give_way));
+    let launch_worker = |(index, worker)| launch(format!("millstream-{index}"), Box::new(worker), &hub, || {});
     let workers: Vec<_> = workers.into_iter().enumerate().filter_map(launch_worker).collect();
     if drive(&mut committer, &hub, || hub.has_begun()) {
         let _ = opened.send(Arc::clone(&hub));
@@ -68,13 +68,30 @@ fn supervise(engine: Engine, background: Option<Box<dyn Actor>>, opened: mpsc::S
     hub.take_error().map_or(outcome, Err)
 }
 
-fn launch<A: Actor + ?Sized + 'static>(name: String, mut actor: Box<A>, hub: &Arc<Hub>) -> Option<JoinHandle<Box<A>>> {
+fn launch<A: Actor + ?Sized + 'static>(
+    name: String,
+    mut actor: Box<A>,
+    hub: &Arc<Hub>,
+    first: fn(),
+) -> Option<JoinHandle<Box<A>>> {
     let shared = Arc::clone(hub);
     let run = move || {
+        first();
         drive(&mut *actor, &shared, || false);
         actor
     };
     spawn(name, run).map_err(|error| hub.halt(Some(error))).ok()
+}
+
+/// Lowers the priority of this thread and those that it starts, so that an answer need not wait for the store. If the
+/// store falls behind, the sources pause and it has the processors to itself.
+#[allow(unsafe_code, reason = "a call into C")]
+fn give_way() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: it takes no pointer. On Linux it acts on the calling thread alone.
+    unsafe {
+        libc::nice(15);
+    }
 }
 
 /// Runs an actor until it ends or `enough` holds, and says whether it could go on.

@@ -7,7 +7,7 @@ use std::mem;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::{Key, prefetch};
+use super::{AHEAD, Key, prefetch};
 use crate::model::{Batch, Stamp};
 
 /// Gives each key a slot, which stays the same while the key has state.
@@ -22,14 +22,7 @@ pub(crate) struct KeyIndex<K: Key + ?Sized> {
     hasher: RandomState,
     seed: u64,
     /// Those of the batch in hand.
-    probes: Vec<Probe>,
-}
-
-/// A key's hash, and the bucket that most likely holds it.
-#[derive(Clone, Copy)]
-pub(crate) struct Probe {
-    hash: u64,
-    bucket: usize,
+    hashes: Vec<u64>,
 }
 
 /// With the whole hash at hand, growing reads no key, and nor does finding an integer.
@@ -49,58 +42,40 @@ impl<K: Key + ?Sized> KeyIndex<K> {
             free: Vec::new(),
             seed: hasher.hash_one(0),
             hasher,
-            probes: Vec::new(),
+            hashes: Vec::new(),
         }
     }
 
     pub(super) fn slot(&mut self, key: &K) -> u32 {
-        self.slot_hashed(self.probe(self.hash(key)), key)
+        self.slot_hashed(self.hash(key), key)
     }
 
-    /// Fills `slots` with that of each event's key. It finds all their buckets first, and reads them only then.
+    /// Fills `slots` with that of each event's key. It hashes them all first, to know where it will look next.
     #[inline]
     pub(crate) fn look_up<T>(
         &mut self,
         (batch, slots, culprit): (&Batch<T>, &mut Vec<u32>, &mut Stamp),
         hash: impl Fn(&Self, &T) -> u64,
-        slot: impl Fn(&mut Self, Probe, &T) -> u32,
+        slot: impl Fn(&mut Self, u64, &T) -> u32,
     ) {
-        let mut probes = mem::take(&mut self.probes);
-        batch.survey(&mut probes, culprit, |_, event| self.probe(hash(self, event)));
-        batch.survey(slots, culprit, |index, event| slot(self, probes[index], event));
-        self.probes = probes;
-    }
-
-    #[inline]
-    fn probe(&self, hash: u64) -> Probe {
-        let bucket = self.slots.find_bucket_index(hash, |entry| {
-            prefetch(entry);
-            true
+        let mut hashes = mem::take(&mut self.hashes);
+        batch.survey(&mut hashes, culprit, |_, event| hash(self, event));
+        batch.survey(slots, culprit, |index, event| {
+            let home = |&ahead| self.slots.get_bucket(ahead as usize & (self.slots.num_buckets() - 1));
+            hashes.get(index + AHEAD).and_then(home).into_iter().for_each(|entry| prefetch(entry));
+            slot(self, hashes[index], event)
         });
-        Probe { hash, bucket: bucket.unwrap_or(usize::MAX) }
+        self.hashes = hashes;
     }
 
     #[inline]
-    pub(crate) fn slot_hashed(&mut self, probe: Probe, key: &K) -> u32 {
-        self.slot_by(probe, |index, slot| key.as_word().is_some() || index.key(slot) == key, || key.own())
+    pub(crate) fn slot_hashed(&mut self, hash: u64, key: &K) -> u32 {
+        self.slot_by(hash, |index, slot| key.as_word().is_some() || index.key(slot) == key, || key.own())
     }
 
     /// For a key that is at hand in another form.
     #[inline]
-    pub(crate) fn slot_by(
-        &mut self,
-        probe: Probe,
-        is: impl Fn(&Self, u32) -> bool,
-        own: impl FnOnce() -> K::Kept,
-    ) -> u32 {
-        match self.slots.get_bucket(probe.bucket) {
-            Some(entry) if { entry.hash } == probe.hash && is(self, entry.slot) => entry.slot,
-            _ => self.find_or_add(probe.hash, is, own),
-        }
-    }
-
-    #[cold]
-    fn find_or_add(&mut self, hash: u64, is: impl Fn(&Self, u32) -> bool, own: impl FnOnce() -> K::Kept) -> u32 {
+    pub(crate) fn slot_by(&mut self, hash: u64, is: impl Fn(&Self, u32) -> bool, own: impl FnOnce() -> K::Kept) -> u32 {
         self.find_hashed(hash, is).unwrap_or_else(|| self.add(hash, own()))
     }
 

@@ -29,7 +29,7 @@ mod versions;
 
 pub(crate) use catalog::{Catalog, CatalogEntry, Role};
 pub use handles::{List, Map, OrderedMap, Value};
-pub(crate) use index::{KeyIndex, Probe};
+pub(crate) use index::KeyIndex;
 pub use key::Key;
 pub(crate) use key::key_bytes;
 pub use layout::State;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::job::Stream;
 use crate::model::{Batch, Data, Stamp};
 use crate::runtime::Route;
-use crate::state::{Key, KeyIndex, Probe};
+use crate::state::{Key, KeyIndex};
 
 /// Finds the slot of each event's key. It takes a batch, so that the user's closure is inlined in its loop.
 pub(super) type Lookup<K, T> = Arc<dyn Fn(&Batch<T>, &mut KeyIndex<K>, &mut Vec<u32>, &mut Stamp) + Send + Sync>;
@@ -47,7 +47,7 @@ impl<T: Data> Stream<T> {
         self.keyed(
             key,
             |key, event, index| index.hash(key(event)),
-            |key, event, index, probe| index.slot_hashed(probe, key(event)),
+            |key, event, index, hash| index.slot_hashed(hash, key(event)),
             |key, event, out| key(event).put_plain(out),
         )
     }
@@ -57,7 +57,7 @@ impl<T: Data> Stream<T> {
         self.keyed(
             key,
             |key, event, index| index.hash(&key(event)),
-            |key, event, index, probe| index.slot_hashed(probe, &key(event)),
+            |key, event, index, hash| index.slot_hashed(hash, &key(event)),
             |key, event, out| key(event).put_plain(out),
         )
     }
@@ -75,10 +75,10 @@ impl<T: Data> Stream<T> {
         self.keyed(
             key,
             |key, event, index| index.hash_form(&key(event)),
-            |key, event, index: &mut KeyIndex<(A::Owned, B::Owned)>, probe| {
+            |key, event, index: &mut KeyIndex<(A::Owned, B::Owned)>, hash| {
                 let (a, b) = key(event);
                 index.slot_by(
-                    probe,
+                    hash,
                     |index, slot| index.key(slot).0.borrow() == a && index.key(slot).1.borrow() == b,
                     || (a.to_owned(), b.to_owned()),
                 )
@@ -95,7 +95,7 @@ impl<T: Data> Stream<T> {
         self,
         key: F,
         hash: impl Fn(&F, &T, &KeyIndex<K>) -> u64 + Send + Sync + 'static,
-        slot: impl Fn(&F, &T, &mut KeyIndex<K>, Probe) -> u32 + Send + Sync + 'static,
+        slot: impl Fn(&F, &T, &mut KeyIndex<K>, u64) -> u32 + Send + Sync + 'static,
         bytes: impl Fn(&F, &T, &mut Vec<u8>) + Send + Sync + 'static,
     ) -> KeyedStream<K, T> {
         let key = Arc::new(key);
@@ -104,7 +104,7 @@ impl<T: Data> Stream<T> {
             stream: self,
             lookup: Arc::new(move |batch, index, slots, culprit| {
                 let hash = |index: &KeyIndex<K>, event: &T| hash(&key, event, index);
-                index.look_up((batch, slots, culprit), hash, |index, probe, event| slot(&key, event, index, probe));
+                index.look_up((batch, slots, culprit), hash, |index, hash, event| slot(&key, event, index, hash));
             }),
             route: Arc::new(move |event, out| bytes(&routing_key, event, out)),
         }

@@ -12,6 +12,8 @@ use crate::model::Data;
 use crate::state::Key;
 use crate::state::piece::{Entry, Mark, Piece, PieceKind, Saver, Stored};
 
+const KEPT_CHANGES: usize = 16;
+
 /// A hash map for each key. A commit writes only the entries that changed.
 ///
 /// Its entries are in no order, and a restart may shuffle them. For an order, use [`OrderedMap`](super::OrderedMap).
@@ -172,12 +174,14 @@ impl<K: Key + Clone, V: Data> Piece for Map<K, V> {
 
     fn save(&mut self, saver: &mut Saver<'_>) -> Result<(), String> {
         mem::take(&mut self.removed).iter().for_each(|key| saver.delete(key));
-        for index in mem::take(&mut self.changed) {
+        for index in self.changed.drain(..) {
             if let Some((key, entry)) = self.entries.get_index_mut(index).filter(|(_, entry)| entry.changed) {
                 saver.put(key, &entry.value)?;
                 (entry.changed, entry.stored) = (false, true);
             }
         }
+        // Most commits change a few entries, which should cost no allocation.
+        self.changed.shrink_to(KEPT_CHANGES);
         self.mark.saved(false);
         Ok(())
     }

@@ -11,11 +11,7 @@ use crate::commit::broker::{Parcel, Producer, Stage, Trouble};
 
 /// librdkafka holds a transaction's first records this long before it asks to add their partitions. Commits that are
 /// ready by then join the transaction, and leave in the same requests.
-pub(super) fn boarding() -> Duration {
-    static B: std::sync::LazyLock<u64> =
-        std::sync::LazyLock::new(|| std::env::var("X_BOARD").map_or(1000, |v| v.parse().unwrap_or(0)));
-    Duration::from_micros(*B)
-}
+const BOARDING: Duration = Duration::from_millis(1);
 
 /// A commit that is not known to be safe. It is kept whole, to be sent again if its transaction is lost.
 pub(super) struct Unsafe {
@@ -60,7 +56,7 @@ impl Pipeline {
         let unsent = &commits[safe + self.open.iter().map(|open| open.commits).sum::<usize>()..];
         let mut may_begin = acknowledged && self.open.len() < self.producers.len();
         if may_begin && !unsent.is_empty() {
-            let (producer, boarding) = (self.next_producer, Some(now + boarding()));
+            let (producer, boarding) = (self.next_producer, Some(now + BOARDING));
             self.open.push_back(Transaction { producer, commits: 0, boarding, told_to_end: false });
             (self.next_producer, may_begin) = ((producer + 1) % self.producers.len(), false);
         }
