@@ -53,7 +53,7 @@ impl Tuning {
     pub(crate) const FILE: Self =
         Self { segment_bytes: 64 << 20, segments_per_write: 2, max_sealed: 4, closing_bytes: 1 << 20 };
     /// Smaller, because a restart has to fetch the tail.
-    pub(crate) const KAFKA: Self = Self { segment_bytes: 16 << 20, max_sealed: 8, ..Self::FILE };
+    pub(crate) const KAFKA: Self = Self { segment_bytes: 16 << 20, segments_per_write: 1, max_sealed: 8, ..Self::FILE };
 }
 
 /// One job's log and store.

@@ -28,12 +28,13 @@ fn its_state_is_read_moved_and_dropped_and_its_delivery_can_change() {
     desk.run(&format!("state verify state {kafka}")).exits(0);
     desk.run(&format!("{run} --dry-run")).exits(0).prints("the state fits");
     desk.run(&format!("state export state saved {kafka}")).exits(0);
-    let moved = format!("{read} --from-savepoint saved --book moved.csv {}", broker.job("state"));
-    desk.run(&moved.replace("--state state", "--state moved")).exits(0).says("read 0 records");
-    assert_eq!(desk.read("moved.csv"), desk.read("whole.csv"));
 
     desk.run(&format!("{run} --drop-state acounts")).exits(2).says("nothing of that name");
     desk.run(&format!("{run} --drop-state accounts --drop-state orders")).exits(0).says("read 300 records");
     let answers = broker.read("out");
     assert!(answers[..300] == answers[300..]);
+
+    let moved = format!("{read} --from-savepoint saved --book moved.csv {}", broker.job("state"));
+    desk.run(&moved.replace("--state state", "--state moved")).exits(0).says("read 0 records");
+    assert_eq!(desk.read("moved.csv"), desk.read("whole.csv"));
 }
