@@ -70,7 +70,7 @@ pub mod __kafka {
 
 pub use connectors::{file, format, sink, source, stdio};
 pub use engine::{Config, DryRun, Handle, Outcome, Stopper};
-pub use job::{Context, Fallible, IntoSink, Job, KeyedStream, Process, Reader, SideOutput, Stream};
+pub use job::{Context, Fallible, IntoSink, Job, KeyedStream, Process, Reader, SideOutput, Split, Stream};
 pub use model::{BoxError, CommitId, Data, Error, ErrorKind, Failure, Origin};
 pub use state::Key;
 

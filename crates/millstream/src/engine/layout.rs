@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Mode;
 use uuid::Uuid;
 
+use super::Mode;
 use crate::commit::Hub;
 use crate::graph::{Feed, Kind, Plan};
 use crate::model::{Places, Result};

@@ -71,8 +71,12 @@ impl Graph {
             if node.output.is_some() && !is_read(Feed::Node(index)) {
                 problems.push(format!("nothing reads the stream of {:?}: {WAY_ON}", node.name));
             }
-            if node.sides.iter().any(|(side, _)| self.sides.iter().all(|(own, _)| own != side)) {
-                problems.push(format!("{:?} writes to a side output of another job", node.name));
+            for (way, (side, _)) in node.sides.iter().enumerate() {
+                if !self.branches.contains(side) && self.sides.iter().all(|(own, _)| own != side) {
+                    problems.push(format!("{:?} writes to a side output of another job", node.name));
+                } else if self.branches.contains(side) && !is_read(Feed::Side(*side)) {
+                    problems.push(format!("nothing reads output {way} of {:?}: {WAY_ON}", node.name));
+                }
             }
         }
         for (_, name) in self.sides.iter().filter(|(side, _)| !is_read(Feed::Side(*side))) {

@@ -90,11 +90,18 @@ impl NodeSpec {
     }
 }
 
+fn new_side_id() -> SideId {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
 #[derive(Default)]
 pub(crate) struct Graph {
     pub(crate) name: String,
     pub(crate) nodes: Vec<NodeSpec>,
     sides: Vec<(SideId, String)>,
+    /// Side outputs with no name, which are the numbered outputs of one node.
+    branches: Vec<SideId>,
     /// Mistakes met while it was built. They are reported by the check, so that building never fails.
     pub(crate) problems: Vec<String>,
 }
@@ -105,9 +112,16 @@ impl Graph {
     }
 
     pub(crate) fn add_side(&mut self, name: String) -> SideId {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        let id = NEXT.fetch_add(1, Ordering::Relaxed);
+        let id = new_side_id();
         self.sides.push((id, name));
+        id
+    }
+
+    pub(crate) fn add_branch(&mut self, node: usize, mailbox: NewMailbox) -> SideId {
+        let id = new_side_id();
+        self.branches.push(id);
+        // A job that has been run has no nodes left.
+        self.nodes.get_mut(node).into_iter().for_each(|node| node.add_side(id, mailbox));
         id
     }
 

@@ -9,7 +9,7 @@ mod stream;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-pub use operators::{Attach, Context, Fallible, IntoSink, KeyedStream, Process, Reader};
+pub use operators::{Attach, Context, Fallible, IntoSink, KeyedStream, Process, Reader, Split};
 pub use side_output::SideOutput;
 pub use stream::Stream;
 

@@ -101,7 +101,12 @@ impl Io<'_> {
     }
 
     pub(crate) fn output<U: 'static>(&mut self) -> &mut Batch<U> {
-        self.batch(self.ports.outputs[0])
+        self.nth_output(0)
+    }
+
+    #[inline]
+    pub(crate) fn nth_output<U: 'static>(&mut self, index: usize) -> &mut Batch<U> {
+        self.batch(self.ports.outputs[index])
     }
 
     /// How many outputs a step should make of `inputs` events before it lets later steps run. It grows with the

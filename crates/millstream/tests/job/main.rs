@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod billing;
+mod branches;
 mod channels;
 mod driver;
 mod failures;

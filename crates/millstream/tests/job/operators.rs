@@ -11,12 +11,12 @@ use millstream::{Config, ErrorKind, Job, Stream, sink, source};
 use crate::support::{assert_says, sorted};
 
 /// More than one batch.
-const COUNT: u32 = 600;
+pub(crate) const COUNT: u32 = 600;
 const WAYS: u32 = 4;
 
 /// Sends `0..COUNT` through `steps` in each way that a job can run. With one worker the order must hold too.
 #[track_caller]
-fn check<T>(steps: impl Fn(&Job, Stream<u32>) -> Stream<T>, expected: impl IntoIterator<Item = T>)
+pub(crate) fn check<T>(steps: impl Fn(&Job, Stream<u32>) -> Stream<T>, expected: impl IntoIterator<Item = T>)
 where
     T: Clone + Debug + Ord + Send + 'static,
 {

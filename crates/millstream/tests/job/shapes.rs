@@ -17,7 +17,7 @@ fn random_graph(job: &Job, seed: u64, events: u32) -> Vec<Branch> {
     let mut open: Vec<Branch> = (0..random.u32(1..=3)).map(read).collect();
     for step in 0..random.u32(2..12) {
         let ((stream, expected), keys) = (open.swap_remove(random.usize(..open.len())), random.u32(1..20));
-        match random.u8(..5) {
+        match random.u8(..7) {
             0 => {
                 let burst = move |n: u32| vec![n; if n == step { events as usize } else { n as usize % 3 }];
                 let small = expected.len() < 4 * events as usize && expected.iter().filter(|&&n| n == step).count() < 3;
@@ -29,6 +29,11 @@ fn random_graph(job: &Job, seed: u64, events: u32) -> Vec<Branch> {
             1 | 2 if !open.is_empty() => {
                 let (other, more) = open.swap_remove(random.usize(..open.len()));
                 open.push((stream.union(other), [expected, more].concat()));
+            }
+            5 if expected.len() < 2 * events as usize => open.extend(stream.tee::<2>().map(|way| (way, expected.clone()))),
+            6 => {
+                let (even, odd) = expected.into_iter().partition(|n| n % 2 == 0);
+                open.extend(stream.partition::<2>(|n| *n as usize % 2).into_iter().zip([even, odd]));
             }
             _ => {
                 let (side, thirds) = job.side_output(format!("side {step}"));

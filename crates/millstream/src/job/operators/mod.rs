@@ -1,5 +1,7 @@
 //! The operators, one to a file: its method on a stream, and what it does on a worker.
 
+mod batch_ready;
+mod branches;
 mod context;
 mod discard;
 mod fallible;
@@ -9,9 +11,12 @@ mod fold;
 mod inspect;
 mod key_by;
 mod map;
+mod partition;
 mod process;
 mod read;
+mod split;
 mod stateless;
+mod tee;
 mod transact;
 mod union;
 mod write;
@@ -21,5 +26,6 @@ pub use fallible::Fallible;
 pub use key_by::KeyedStream;
 pub use process::Process;
 pub use read::Reader;
+pub use split::Split;
 pub use transact::Attach;
 pub use write::IntoSink;
