@@ -55,7 +55,10 @@ fn a_way_that_nothing_reads_is_refused() {
     let job = Job::new("test");
     let [first, _] = job.read("in", source::iter(0..5)).stream().tee();
     first.batch_ready(0).discard();
-    assert_says(job.run(Config::in_memory()).unwrap_err(), &["nothing reads output 1 of \"tee at", "at least one event"]);
+    assert_says(
+        job.run(Config::in_memory()).unwrap_err(),
+        &["nothing reads output 1 of \"tee at", "at least one event"],
+    );
 }
 
 #[test]

@@ -30,7 +30,9 @@ fn random_graph(job: &Job, seed: u64, events: u32) -> Vec<Branch> {
                 let (other, more) = open.swap_remove(random.usize(..open.len()));
                 open.push((stream.union(other), [expected, more].concat()));
             }
-            5 if expected.len() < 2 * events as usize => open.extend(stream.tee::<2>().map(|way| (way, expected.clone()))),
+            5 if expected.len() < 2 * events as usize => {
+                open.extend(stream.tee::<2>().map(|way| (way, expected.clone())))
+            }
             6 => {
                 let (even, odd) = expected.into_iter().partition(|n| n % 2 == 0);
                 open.extend(stream.partition::<2>(|n| *n as usize % 2).into_iter().zip([even, odd]));

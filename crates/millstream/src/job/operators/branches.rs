@@ -59,7 +59,11 @@ impl Ways<'_, '_> {
 
     /// The last way gets the event itself. With no way, it is given back.
     #[inline]
-    pub(super) fn send_to_all<T: Clone + 'static>(&mut self, mut ways: impl Iterator<Item = usize>, event: T) -> Option<T> {
+    pub(super) fn send_to_all<T: Clone + 'static>(
+        &mut self,
+        mut ways: impl Iterator<Item = usize>,
+        event: T,
+    ) -> Option<T> {
         let Some(mut way) = ways.next() else { return Some(event) };
         for next in ways {
             self.send(way, event.clone());

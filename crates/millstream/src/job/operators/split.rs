@@ -11,9 +11,11 @@ use crate::schedule::lock;
 #[must_use = "call `select`"]
 pub struct Split<T, G> {
     step: Branching<T>,
-    /// The tags of each output, or `None` for the rest.
-    selections: Arc<Mutex<Vec<Option<Arc<[G]>>>>>,
+    selections: Arc<Mutex<Vec<Selection<G>>>>,
 }
+
+/// The tags of one output, or `None` for the rest.
+type Selection<G> = Option<Arc<[G]>>;
 
 impl<T: Clone + Send + 'static> Stream<T> {
     /// Gives each event any number of tags, by which streams are then [selected](Split::select).
@@ -42,7 +44,7 @@ impl<T: Clone + Send + 'static> Stream<T> {
         G: PartialEq + Send + Sync + 'static,
         I: IntoIterator<Item = G>,
     {
-        let (tags, selections) = (Arc::new(tags), Arc::new(Mutex::new(Vec::<Option<Arc<[G]>>>::new())));
+        let (tags, selections) = (Arc::new(tags), Arc::new(Mutex::new(Vec::<Selection<G>>::new())));
         let shared = Arc::clone(&selections);
         let make = move || {
             let (tags, selections, mut carried) = (Arc::clone(&tags), lock(&shared).clone(), Vec::new());
@@ -50,7 +52,8 @@ impl<T: Clone + Send + 'static> Stream<T> {
             move |event: T, ways: &mut Ways<'_, '_>| {
                 carried.clear();
                 carried.extend(tags(&event));
-                let selects = |&way: &usize| selections[way].iter().any(|it| it.iter().any(|tag| carried.contains(tag)));
+                let selects =
+                    |&way: &usize| selections[way].iter().any(|it| it.iter().any(|tag| carried.contains(tag)));
                 if let Some(event) = ways.send_to_all((0..selections.len()).filter(selects), event) {
                     ways.send(rest.ok_or("no stream selects this event's tags, and nothing reads the `rest`")?, event);
                 }
@@ -72,7 +75,7 @@ impl<T: Send + 'static, G> Split<T, G> {
         self.add(None)
     }
 
-    fn add(&self, tags: Option<Arc<[G]>>) -> Stream<T> {
+    fn add(&self, tags: Selection<G>) -> Stream<T> {
         // Held meanwhile, so that outputs and selections have one order.
         let mut selections = lock(&self.selections);
         selections.push(tags);
