@@ -59,6 +59,7 @@ impl Lane {
     pub(super) fn open(
         settings: &Settings,
         log: &Arc<str>,
+        outputs: &[String],
         turn: usize,
         limits: (usize, usize),
     ) -> Result<Self, Trouble> {
@@ -78,9 +79,15 @@ impl Lane {
             trouble(code, format!("cannot initialise the transactional id {id:?}: {error}"))
         })?;
         let shared = Arc::new(Shared { producer, state: Mutex::default(), changed: Condvar::new() });
-        let own = Arc::clone(&shared);
+        let (own, topics) = (Arc::clone(&shared), format!("{log:?} and {outputs:?}"));
         let thread = thread::Builder::new().name(format!("millstream-tx{turn}")).spawn(move || {
-            let outcome = own.serve();
+            // librdkafka does not always say which topic was refused.
+            let outcome = own.serve().map_err(|trouble| match trouble {
+                Trouble::Lasting(why) if why.contains("TOPIC_AUTHORIZATION") => {
+                    Trouble::Lasting(format!("{why}. The job must be allowed to write to {topics}"))
+                }
+                trouble => trouble,
+            });
             own.tell(|state| state.trouble = outcome.err());
         });
         let thread = thread.map_err(|error| Trouble::Lasting(format!("cannot start a thread: {error}")))?;

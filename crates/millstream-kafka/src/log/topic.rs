@@ -128,7 +128,9 @@ impl Broker for LogTopic {
         let limits = *lock(&self.limits);
         // Side by side, because an id whose transaction must first be aborted makes its producer back off.
         thread::scope(|threads| {
-            let open = |turn| threads.spawn(move || Lane::open(&self.connection.settings, &self.name, turn, limits));
+            let open = |turn| {
+                threads.spawn(move || Lane::open(&self.connection.settings, &self.name, &self.outputs, turn, limits))
+            };
             let opening: Vec<_> = (0..LANES).map(open).collect();
             let lanes = opening.into_iter().map(|thread| thread.join().expect("opening a producer does not panic"));
             lanes.map(|lane| Ok(Box::new(Alarmed(Box::new(lane?), Arc::clone(&self.alarm))) as _)).collect()

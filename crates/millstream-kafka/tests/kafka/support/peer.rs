@@ -107,7 +107,13 @@ impl Peer {
 
     /// The first offset of partition 0, and the one after its committed records.
     pub(crate) fn extent(&self, topic: &str) -> (i64, i64) {
-        self.producer.client().fetch_watermarks(topic, 0, PATIENCE).unwrap()
+        // A broker that has only just started may not know the topic yet.
+        let mut found = None;
+        wait_until(|| {
+            found = self.producer.client().fetch_watermarks(topic, 0, PATIENCE).ok();
+            found.is_some()
+        });
+        found.unwrap()
     }
 
     pub(crate) fn group_offset(&self, group: &str, topic: &str, partition: i32) -> Option<i64> {
