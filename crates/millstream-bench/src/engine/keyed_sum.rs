@@ -48,10 +48,28 @@ enum Peer {
     Timely,
 }
 
-/// The job, and the wrapping sum of all that it emits.
+/// Adds to a plain number, as the peers do, and reports when the job drops it.
+struct Total {
+    sum: u64,
+    report: Arc<AtomicU64>,
+}
+
+impl Total {
+    fn add(&mut self, sum: u64) {
+        self.sum = self.sum.wrapping_add(sum);
+    }
+}
+
+impl Drop for Total {
+    fn drop(&mut self) {
+        self.report.store(self.sum, Relaxed);
+    }
+}
+
+/// The job, and once that has ended the wrapping sum of all that it emitted.
 pub(super) fn job(events: u64, keys: u64) -> (Job, Arc<AtomicU64>) {
     let (job, checksum) = (Job::new("keyed-sum"), Arc::new(AtomicU64::new(0)));
-    let total = Arc::clone(&checksum);
+    let mut total = Total { sum: 0, report: Arc::clone(&checksum) };
     job.read("events", source::iter(0..events))
         .stream()
         .map(move |index| event(index, keys))
@@ -64,7 +82,7 @@ pub(super) fn job(events: u64, keys: u64) -> (Job, Arc<AtomicU64>) {
             Ok(())
         })
         .stream()
-        .write("checksum", sink::for_each(move |sum| total.store(total.load(Relaxed).wrapping_add(sum), Relaxed)));
+        .write("checksum", sink::for_each(move |sum| total.add(sum)));
     (job, checksum)
 }
 

@@ -69,6 +69,9 @@ pub(crate) struct Args {
     /// Count also the runs in this saved standard error. With --runs 0, only print their table
     #[arg(long, value_name = "FILE")]
     pub(super) earlier: Vec<PathBuf>,
+    /// Draw the latencies of the row exactly-once
+    #[arg(long, value_name = "FILE.svg")]
+    pub(super) plot: Option<PathBuf>,
     /// Print what would run and for how long, and stop
     #[arg(long)]
     pub(super) dry_run: bool,

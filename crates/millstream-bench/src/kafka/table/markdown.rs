@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 use super::row::Row;
 use super::side::Side;
-use super::target::{Bound, Figure, Target, figures, targets};
+use super::target::{Figure, Target, figures, targets};
 use super::trial::Outcome;
 
 const NONE: &str = "not measured";
@@ -61,17 +61,11 @@ fn verdict(row: Row, (figure, bound, other): Target, outcomes: &[Outcome]) -> St
     };
 
     let (name, unit, _) = figure.style();
-    let (relation, limit) = match bound {
-        Bound::Under(limit) => ("under", limit),
-        Bound::AtMost(limit) => ("at most", limit),
-        Bound::AtLeast(limit) => ("at least", limit),
-    };
     let scale = other.map_or(unit.to_owned(), |side| format!(" × {}", side.title()));
     let cell = |value: Option<f64>| value.map_or(NONE.to_owned(), |value| quantity(figure, value));
     format!(
-        "| {} | {name} {relation} {}{scale} | {} | {} | {} | {met} |\n",
+        "| {} | {name} {bound}{scale} | {} | {} | {} | {met} |\n",
         row.title(),
-        (limit * 1e3).round() / 1e3,
         cell(ours),
         theirs.map(cell).unwrap_or_default(),
         ratio.map(|ratio| format!("{ratio:.3}")).unwrap_or_default(),

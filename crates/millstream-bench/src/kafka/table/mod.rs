@@ -2,6 +2,7 @@
 
 mod args;
 mod markdown;
+mod plot;
 mod row;
 mod side;
 mod target;
@@ -45,6 +46,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
         println!("On a broker with stock settings.\n");
     }
     print!("{}", markdown::tables(&rows, &outcomes));
+    args.plot.iter().try_for_each(|path| plot::write(path, &outcomes))?;
     let failed = outcomes.iter().filter(|outcome| outcome.passed().is_none()).count();
     ensure!(failed == 0, "{failed} of {} runs failed: see their JSON lines", outcomes.len());
     Ok(())

@@ -2,6 +2,7 @@
 
 use super::row::Row;
 use super::side::Side;
+use crate::bound::Bound;
 use crate::kafka::referee::report::{Report, Timing};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,23 +53,6 @@ impl Figure {
             (Self::Restart, _) => report.restarts_ms.iter().copied().reduce(f64::max),
             (Self::IdleCommits, _) => Some(report.idle.as_ref()?.log_growth? as f64),
             (Self::IdleCpu, _) => Some(report.idle.as_ref()?.cores? * 100.0),
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Bound {
-    Under(f64),
-    AtMost(f64),
-    AtLeast(f64),
-}
-
-impl Bound {
-    pub(super) fn holds(self, value: f64) -> bool {
-        match self {
-            Self::Under(bound) => value < bound,
-            Self::AtMost(bound) => value <= bound,
-            Self::AtLeast(bound) => value >= bound,
         }
     }
 }
