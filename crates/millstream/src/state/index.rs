@@ -2,12 +2,11 @@
 
 use std::borrow::Borrow;
 use std::hash::{BuildHasher, Hash};
-use std::mem;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::{AHEAD, Key, prefetch};
+use super::Key;
 use crate::model::{Batch, Stamp};
 
 /// Gives each key a slot, which stays the same while the key has state.
@@ -21,8 +20,6 @@ pub(crate) struct KeyIndex<K: Key + ?Sized> {
     free: Vec<u32>,
     hasher: RandomState,
     seed: u64,
-    /// Those of the batch in hand.
-    hashes: Vec<u64>,
 }
 
 /// With the whole hash at hand, growing reads no key, and nor does finding an integer.
@@ -36,50 +33,46 @@ struct Entry {
 impl<K: Key + ?Sized> KeyIndex<K> {
     pub(super) fn new() -> Self {
         let hasher = RandomState::default();
-        Self {
-            slots: HashTable::new(),
-            keys: Vec::new(),
-            free: Vec::new(),
-            seed: hasher.hash_one(0),
-            hasher,
-            hashes: Vec::new(),
-        }
+        Self { slots: HashTable::new(), keys: Vec::new(), free: Vec::new(), seed: hasher.hash_one(0), hasher }
     }
 
     pub(super) fn len(&self) -> usize {
         self.slots.len()
     }
 
-    pub(super) fn slot(&mut self, key: &K) -> u32 {
-        self.slot_hashed(self.hash(key), key)
+    #[inline]
+    pub(crate) fn slot(&mut self, key: &K) -> u32 {
+        self.slot_by(self.hash(key), |index, slot| index.holds(slot, key), || key.own())
     }
 
-    /// Fills `slots` with that of each event's key. It hashes them all first, to know where it will look next.
+    /// Fills `slots` with that of each event's key. The first pass adds none, which keeps its loop short enough for the
+    /// processor to overlap many cache misses.
     #[inline]
     pub(crate) fn look_up<T>(
         &mut self,
         (batch, slots, culprit): (&Batch<T>, &mut Vec<u32>, &mut Stamp),
-        hash: impl Fn(&Self, &T) -> u64,
-        slot: impl Fn(&mut Self, u64, &T) -> u32,
+        find: impl Fn(&Self, &T) -> Option<u32>,
+        slot: impl Fn(&mut Self, &T) -> u32,
     ) {
-        let mut hashes = mem::take(&mut self.hashes);
-        batch.survey(&mut hashes, culprit, |_, event| hash(self, event));
-        let mut only = None;
-        batch.survey(slots, culprit, |index, event| {
-            // A type without bytes, such as `()`, has one key.
-            if size_of::<K::Kept>() == 0 {
-                return *only.get_or_insert_with(|| slot(self, hashes[index], event));
+        const NEW: u32 = u32::MAX;
+        self.find_all((batch, slots, culprit), |index, event| find(index, event).unwrap_or(NEW));
+        if slots.iter().fold(false, |any, &slot| any | (slot == NEW)) {
+            for ((stamp, event), found) in batch.iter().zip(slots).filter(|(_, found)| **found == NEW) {
+                *culprit = *stamp;
+                *found = slot(self, event);
             }
-            let home = |&ahead| self.slots.get_bucket(ahead as usize & (self.slots.num_buckets() - 1));
-            hashes.get(index + AHEAD).and_then(home).into_iter().for_each(|entry| prefetch(entry));
-            slot(self, hashes[index], event)
-        });
-        self.hashes = hashes;
+            *culprit = Stamp::NONE;
+        }
     }
 
-    #[inline]
-    pub(crate) fn slot_hashed(&mut self, hash: u64, key: &K) -> u32 {
-        self.slot_by(hash, |index, slot| key.as_word().is_some() || index.key(slot) == key, || key.own())
+    /// As a function of its own it knows that the table stays as it is, and keeps its address in a register.
+    #[inline(never)]
+    fn find_all<T>(
+        &self,
+        (batch, slots, culprit): (&Batch<T>, &mut Vec<u32>, &mut Stamp),
+        find: impl Fn(&Self, &T) -> u32,
+    ) {
+        batch.survey(slots, culprit, |_, event| find(self, event));
     }
 
     /// For a key that is at hand in another form.
@@ -94,8 +87,15 @@ impl<K: Key + ?Sized> KeyIndex<K> {
         self.hasher.hash_one(form)
     }
 
-    pub(super) fn find(&self, key: &K) -> Option<u32> {
-        self.find_hashed(self.hash(key), |index, slot| index.key(slot) == key)
+    #[inline]
+    pub(crate) fn find(&self, key: &K) -> Option<u32> {
+        self.find_hashed(self.hash(key), |index, slot| index.holds(slot, key))
+    }
+
+    /// Whether `slot`, whose hash is that of `key`, is its own.
+    #[inline]
+    fn holds(&self, slot: u32, key: &K) -> bool {
+        key.as_word().is_some() || self.key(slot) == key
     }
 
     #[inline]
@@ -114,7 +114,7 @@ impl<K: Key + ?Sized> KeyIndex<K> {
 
     /// Each step of an integer's hash can be undone, so two integers never share one.
     #[inline]
-    pub(crate) fn hash(&self, key: &K) -> u64 {
+    fn hash(&self, key: &K) -> u64 {
         let stir = |word: u64, odd: u64| (word ^ word >> 32).wrapping_mul(odd);
         let Some(word) = key.as_word() else { return self.hasher.hash_one(key) };
         let stirred = stir(stir(word ^ self.seed, 0x9e37_79b9_7f4a_7c15), 0xd6e8_feb8_6659_fd93);
@@ -122,7 +122,7 @@ impl<K: Key + ?Sized> KeyIndex<K> {
     }
 
     #[inline]
-    fn find_hashed(&self, hash: u64, is: impl Fn(&Self, u32) -> bool) -> Option<u32> {
+    pub(crate) fn find_hashed(&self, hash: u64, is: impl Fn(&Self, u32) -> bool) -> Option<u32> {
         self.slots.find(hash, |entry| { entry.hash } == hash && is(self, entry.slot)).map(|entry| entry.slot)
     }
 

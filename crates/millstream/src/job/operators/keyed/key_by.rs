@@ -106,8 +106,8 @@ impl<T: Data> Stream<T> {
     pub fn key_by<K: Key + ?Sized>(self, key: impl Fn(&T) -> &K + Send + Sync + 'static) -> KeyedStream<K, T> {
         self.keyed(
             key,
-            |key, event, index| index.hash(key(event)),
-            |key, event, index, hash| index.slot_hashed(hash, key(event)),
+            |key, event, index| index.find(key(event)),
+            |key, event, index| index.slot(key(event)),
             |key, event, out| key(event).put_plain(out),
         )
     }
@@ -116,8 +116,8 @@ impl<T: Data> Stream<T> {
     pub fn key_by_value<K: Key>(self, key: impl Fn(&T) -> K + Send + Sync + 'static) -> KeyedStream<K, T> {
         self.keyed(
             key,
-            |key, event, index| index.hash(&key(event)),
-            |key, event, index, hash| index.slot_hashed(hash, &key(event)),
+            |key, event, index| index.find(&key(event)),
+            |key, event, index| index.slot(&key(event)),
             |key, event, out| key(event).put_plain(out),
         )
     }
@@ -132,16 +132,19 @@ impl<T: Data> Stream<T> {
         B: Key + ToOwned + ?Sized,
         (A::Owned, B::Owned): Key<Kept = (A::Owned, B::Owned)>,
     {
+        let holds = |index: &KeyIndex<(A::Owned, B::Owned)>, slot: u32, (a, b): (&A, &B)| {
+            index.key(slot).0.borrow() == a && index.key(slot).1.borrow() == b
+        };
         self.keyed(
             key,
-            |key, event, index| index.hash_form(&key(event)),
-            |key, event, index: &mut KeyIndex<(A::Owned, B::Owned)>, hash| {
-                let (a, b) = key(event);
-                index.slot_by(
-                    hash,
-                    |index, slot| index.key(slot).0.borrow() == a && index.key(slot).1.borrow() == b,
-                    || (a.to_owned(), b.to_owned()),
-                )
+            move |key, event, index| {
+                let pair = key(event);
+                index.find_hashed(index.hash_form(&pair), |index, slot| holds(index, slot, pair))
+            },
+            move |key, event, index| {
+                let pair = key(event);
+                let own = || (pair.0.to_owned(), pair.1.to_owned());
+                index.slot_by(index.hash_form(&pair), |index, slot| holds(index, slot, pair), own)
             },
             |key, event, out| {
                 let (a, b) = key(event);
@@ -154,8 +157,8 @@ impl<T: Data> Stream<T> {
     fn keyed<K: Key + ?Sized, F: Send + Sync + 'static>(
         self,
         key: F,
-        hash: impl Fn(&F, &T, &KeyIndex<K>) -> u64 + Copy + Send + Sync + 'static,
-        slot: impl Fn(&F, &T, &mut KeyIndex<K>, u64) -> u32 + Copy + Send + Sync + 'static,
+        find: impl Fn(&F, &T, &KeyIndex<K>) -> Option<u32> + Copy + Send + Sync + 'static,
+        slot: impl Fn(&F, &T, &mut KeyIndex<K>) -> u32 + Copy + Send + Sync + 'static,
         bytes: impl Fn(&F, &T, &mut Vec<u8>) + Send + Sync + 'static,
     ) -> KeyedStream<K, T> {
         let key = Arc::new(key);
@@ -163,13 +166,11 @@ impl<T: Data> Stream<T> {
         KeyedStream {
             stream: self,
             lookup: Arc::new(move |batch, index, slots, culprit| {
-                let hash = |index: &KeyIndex<K>, event: &T| hash(&key, event, index);
-                index.look_up((batch, slots, culprit), hash, |index, hash, event| slot(&key, event, index, hash));
+                let key = &*key;
+                let find = |index: &KeyIndex<K>, event: &T| find(key, event, index);
+                index.look_up((batch, slots, culprit), find, |index, event| slot(key, event, index));
             }),
-            slot: Arc::new(move |event, index| {
-                let hash = hash(&single_key, event, index);
-                slot(&single_key, event, index, hash)
-            }),
+            slot: Arc::new(move |event, index| slot(&single_key, event, index)),
             route: Arc::new(move |event, out| bytes(&routing_key, event, out)),
         }
     }
