@@ -47,7 +47,8 @@ const CHANGES: [(Change, usize); 6] = [
 #[test]
 fn one_changed_entry_of_a_large_collection_writes_one_entry() {
     let folder = Folder::new();
-    let log_bytes = || contents(&folder.path("state/log")).values().map(Vec::len).sum::<usize>();
+    let without_zeros = |segment: &Vec<u8>| segment.iter().rposition(|&byte| byte != 0).unwrap();
+    let log_bytes = || contents(&folder.path("state/log")).values().map(without_zeros).sum::<usize>();
     // The second run works on state that was restored.
     for fills in [true, false] {
         let (job, (sender, input)) = (Job::new("large"), source::channel::<Option<usize>>(1));

@@ -30,6 +30,19 @@ pub(crate) struct Segment {
 
 impl Segment {
     pub(crate) fn read(disk: &dyn Disk, job: Uuid, first: u64) -> Result<Self> {
+        let mut segment = Self::read_once(disk, job, first)?;
+        while segment.has_stray_frame() {
+            // A running job may have filled its zeros in behind the read. Then that frame is whole by now.
+            let (end, next) = (segment.end(), segment.next());
+            segment = Self::read_once(disk, job, first)?;
+            if segment.end() <= end && !segment.sealed {
+                return Err(damaged(&segment.path, format!("commit {next}, at byte {end}, fails its checksum")));
+            }
+        }
+        Ok(segment)
+    }
+
+    fn read_once(disk: &dyn Disk, job: Uuid, first: u64) -> Result<Self> {
         let path = disk.folder().join(file_name(first));
         let bytes = disk.read(&file_name(first)).map_err(|cause| Error::io("read", &path, cause))?;
         let header = Header::parse(&path, &bytes)?;
@@ -40,7 +53,7 @@ impl Segment {
             return Err(damaged(&path, format!("it begins with commit {}, which is not its name", header.first)));
         }
         let mut segment = Self { path, header, bytes, frames: Vec::new(), sealed: false };
-        segment.find_frames()?;
+        segment.find_frames();
         Ok(segment)
     }
 
@@ -62,21 +75,21 @@ impl Segment {
         self.frames.iter().map(|frame| &self.bytes[frame.start + FRAME_HEAD_BYTES..frame.end])
     }
 
-    fn find_frames(&mut self) -> Result<()> {
+    fn find_frames(&mut self) {
         while let Some(frame) = self.whole_frame(self.end()) {
             if frame.len() == FRAME_HEAD_BYTES {
                 self.sealed = true;
-                return Ok(());
+                return;
             }
             self.frames.push(frame);
         }
-        // A frame is written only when the one before it is safe. So a bad frame that has a successor was not torn by
-        // a crash: it went bad later.
-        let (end, next) = (self.end(), self.next());
-        if (end + 1..self.bytes.len()).any(|offset| self.header.frame_head(&self.bytes, offset).is_some()) {
-            return Err(damaged(&self.path, format!("commit {next}, at byte {end}, fails its checksum")));
-        }
-        Ok(())
+    }
+
+    /// A frame is written only when the one before it is safe. So a bad frame that has a successor was not torn by a
+    /// crash: it went bad later.
+    fn has_stray_frame(&self) -> bool {
+        let mut offsets = self.end() + 1..self.bytes.len();
+        !self.sealed && offsets.any(|offset| self.header.frame_head(&self.bytes, offset).is_some())
     }
 
     fn whole_frame(&self, offset: usize) -> Option<Range<usize>> {
@@ -121,4 +134,70 @@ pub(crate) fn read_tail(disk: &dyn Disk, job: Uuid, stored: u64) -> Result<Vec<S
         return Err(missing(next, "and the segment before it says that the log goes on there"));
     }
     Ok(segments)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+    use std::path::Path;
+    use std::sync::{Arc, Mutex};
+
+    use super::*;
+    use crate::commit::Commit;
+    use crate::storage::disk::{DiskFile, RealDisk};
+    use crate::storage::log::Writer;
+
+    /// Each read gives the next of these.
+    struct Views(Mutex<Vec<Vec<u8>>>);
+
+    impl Disk for Views {
+        fn folder(&self) -> &Path {
+            Path::new("log")
+        }
+
+        fn read(&self, _: &str) -> io::Result<Vec<u8>> {
+            Ok(self.0.lock().unwrap().remove(0))
+        }
+
+        fn list(&self) -> io::Result<Vec<String>> {
+            unreachable!()
+        }
+
+        fn open(&self, _: &str) -> io::Result<Box<dyn DiskFile>> {
+            unreachable!()
+        }
+
+        fn rename(&self, _: &str, _: &str) -> io::Result<()> {
+            unreachable!()
+        }
+
+        fn remove(&self, _: &str) -> io::Result<()> {
+            unreachable!()
+        }
+
+        fn sync(&self) -> io::Result<()> {
+            unreachable!()
+        }
+    }
+
+    #[test]
+    fn a_gap_is_damage_unless_a_running_job_has_filled_it_since() {
+        let (folder, job) = (tempfile::tempdir().unwrap(), Uuid::nil());
+        let disk = Arc::new(RealDisk { folder: folder.path().to_owned(), _lock: None });
+        let mut writer = Writer::create(disk.clone(), job, 1).unwrap();
+        (0..4).for_each(|_| writer.append(&Commit::default(), false).unwrap());
+        let whole = Segment::read(&*disk, job, 1).unwrap();
+        assert!(whole.bytes.len() > whole.end(), "zeros follow the commits");
+
+        let mut gapped = whole.bytes.clone();
+        gapped[whole.frames[1].clone()].fill(0);
+        let read = |views: [&Vec<u8>; 2]| Segment::read(&Views(Mutex::new(views.map(Vec::clone).into())), job, 1);
+        assert_eq!(read([&gapped, &whole.bytes]).unwrap().next(), 5);
+        let error = read([&gapped, &gapped]).err().unwrap().to_string();
+        assert!(error.contains("commit 2") && error.contains("fails its checksum"), "{error}");
+
+        writer.append(&Commit::default(), true).unwrap();
+        let closed = Segment::read(&*disk, job, 1).unwrap();
+        assert_eq!((closed.next(), closed.bytes.len()), (6, closed.end()));
+    }
 }

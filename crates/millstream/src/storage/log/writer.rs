@@ -16,6 +16,10 @@ use crate::storage::payload;
 const UNFINISHED: &str = "next.tmp";
 /// The buffer gives its memory back after a commit larger than this.
 const KEPT_BUFFER_BYTES: usize = 16 << 20;
+/// A small commit that makes the file longer is followed by up to this many zeros. The next ones overwrite those, so their
+/// fsyncs need not record a new length.
+const MAX_ZEROS: u64 = 256 << 10;
+const SMALL_FRAME_BYTES: usize = 16 << 10;
 
 /// The open end of one segment.
 pub(crate) struct Writer {
@@ -23,6 +27,8 @@ pub(crate) struct Writer {
     file: Box<dyn DiskFile>,
     header: Header,
     end: u64,
+    /// That of the file, which has zeros after `end`.
+    length: u64,
     next: u64,
     frame: Vec<u8>,
 }
@@ -40,7 +46,8 @@ impl Writer {
             Ok(file)
         };
         let file = create().map_err(|cause| Error::io("create", &disk.folder().join(file_name(first)), cause))?;
-        Ok(Self { disk, file, header, end: HEADER_BYTES as u64, next: first, frame: Vec::new() })
+        let end = HEADER_BYTES as u64;
+        Ok(Self { disk, file, header, end, length: end, next: first, frame: Vec::new() })
     }
 
     /// Goes on after the last whole commit of `segment`, and cuts off what follows that.
@@ -59,7 +66,7 @@ impl Writer {
             Ok(file)
         };
         let file = resume().map_err(|cause| Error::io("write", &segment.path, cause))?;
-        Ok(Self { disk, file, header: segment.header, end, next: segment.next(), frame: Vec::new() })
+        Ok(Self { disk, file, header: segment.header, end, length: end, next: segment.next(), frame: Vec::new() })
     }
 
     pub(crate) fn first(&self) -> u64 {
@@ -76,7 +83,7 @@ impl Writer {
     }
 
     pub(crate) fn append(&mut self, commit: &Commit, settled: bool) -> Result<()> {
-        self.write_frame(|frame| payload::encode(commit, settled, frame))?;
+        self.write_frame(settled, |frame| payload::encode(commit, settled, frame))?;
         self.next += 1;
         Ok(())
     }
@@ -89,22 +96,32 @@ impl Writer {
 
     /// Marks that the next segment exists, so that its loss would be noticed.
     pub(crate) fn seal(mut self) -> Result<()> {
-        self.write_frame(|_| {})
+        self.write_frame(true, |_| {})
     }
 
-    fn write_frame(&mut self, payload: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+    fn write_frame(&mut self, is_last: bool, payload: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
         self.frame.clear();
         self.frame.shrink_to(KEPT_BUFFER_BYTES);
         self.frame.resize(FRAME_HEAD_BYTES, 0);
         payload(&mut self.frame);
         self.header.finish_frame(&mut self.frame, self.end, self.next);
-        let written = self.file.write_at(self.end, &self.frame).map_err(|cause| ("write", cause));
+        let end = self.end + self.frame.len() as u64;
+        if end > self.length && !is_last && self.frame.len() <= SMALL_FRAME_BYTES {
+            self.frame.resize(self.frame.len() + end.min(MAX_ZEROS) as usize, 0);
+        }
+        self.length = self.length.max(self.end + self.frame.len() as u64);
+        let mut written = self.file.write_at(self.end, &self.frame);
+        if is_last && self.length > end {
+            self.length = end;
+            written = written.and_then(|()| self.file.truncate(end));
+        }
+        let written = written.map_err(|cause| ("write", cause));
         if let Err((action, cause)) = written.and_then(|()| self.file.sync().map_err(|cause| ("sync", cause))) {
             // This frees the space of a full disk. If it fails too, the next start deals with the frame.
             let _ = self.file.truncate(self.end);
             return Err(Error::io(action, &self.disk.folder().join(file_name(self.header.first)), cause));
         }
-        self.end += self.frame.len() as u64;
+        self.end = end;
         Ok(())
     }
 }
