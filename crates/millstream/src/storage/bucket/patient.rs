@@ -30,6 +30,7 @@ impl Bucket {
             tries = (tries + 1).min(8);
             let limit = (TIMEOUT.0 + Duration::from_secs(bytes / TIMEOUT.1)) * tries.min(6);
             let turn = client.requests.acquire().await;
+            let asked = Instant::now();
             let (why, may_pass) = match timeout(limit, request()).await {
                 Ok(Err(error)) if !is_answer(&error) => (gist(&error), may_pass(&error)),
                 Ok(answer) => {
@@ -41,7 +42,9 @@ impl Bucket {
                 Err(_) => (format!("no answer in {} s", limit.as_secs()), true),
             };
             drop(turn);
-            let (since, is_news) = client.outage.goes_on();
+            // A server may close an idle connection at any time, and the next try makes a new one.
+            let is_slip = tries == 1 && asked.elapsed() < limit;
+            let (since, is_news) = client.outage.goes_on(is_slip);
             let since = since.min(*first_failure.get_or_insert_with(Instant::now));
             if !self.is_patient.load(Relaxed) && (!may_pass || since.elapsed() >= SHORT_WHILE) {
                 return Err(Error::Generic { store: "S3", source: format!("{why} ({})", client.route).into() });
@@ -71,9 +74,9 @@ struct Fared {
 
 impl Outage {
     /// When it began, and whether to log it.
-    fn goes_on(&self) -> (Instant, bool) {
+    fn goes_on(&self, is_slip: bool) -> (Instant, bool) {
         let (mut fared, now) = (lock(&self.0), Instant::now());
-        let is_news = fared.logged.is_none_or(|logged| now >= logged + REMINDER);
+        let is_news = !is_slip && fared.logged.is_none_or(|logged| now >= logged + REMINDER);
         if is_news {
             (fared.logged, fared.owes_all_clear) = (Some(now), true);
         }
