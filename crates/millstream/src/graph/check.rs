@@ -1,6 +1,6 @@
 //! Finding every mistake in a graph, and the order in which its nodes run.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{Feed, Graph, Holder, Input, Kind, NodeSpec};
 use crate::model::{Error, ErrorKind, Result};
@@ -49,6 +49,7 @@ impl Graph {
             self.check_streams(&mut problems);
             order = self.order(&mut problems);
             self.check_time(&order, &mut problems);
+            self.check_alignment(&order, &mut problems);
         }
         if !problems.is_empty() {
             return Err(Error::new(
@@ -126,6 +127,29 @@ impl Graph {
                 problems.push(format!("{:?} needs event time: give the source {source:?} an `event_time`", node.name));
             }
             timeless[index] = node.inputs.first().map_or((!node.has_time).then_some(&*node.name), cause);
+        }
+    }
+
+    /// A step that waits for one input while another is full could wait for a source that is paused for that other.
+    fn check_alignment(&self, order: &[usize], problems: &mut Vec<String>) {
+        let mut aligned: Vec<BTreeSet<&str>> = vec![BTreeSet::new(); self.nodes.len()];
+        for &index in order {
+            let node = &self.nodes[index];
+            let sources = |input: &Input| -> BTreeSet<&str> {
+                let producers = input.feeds.iter().flat_map(|&feed| self.producers(feed));
+                producers.flat_map(|producer| aligned[producer].iter().copied()).collect()
+            };
+            let inputs = Vec::from_iter(node.inputs.iter().map(sources).filter(|sources| !sources.is_empty()));
+            let all =
+                BTreeSet::from_iter(inputs.iter().flatten().copied().chain(node.is_aligned.then_some(&*node.name)));
+            if node.holder.is_some_and(|holder| holder.has_own_order) && inputs.iter().any(|own| *own != all) {
+                let (name, sources) = (&node.name, Vec::from_iter(&all));
+                problems.push(format!(
+                    "{name:?} takes its inputs in an order of its own, so the sources {sources:?} could wait for each \
+                     other for ever: take `aligned` off them"
+                ));
+            }
+            aligned[index] = all;
         }
     }
 

@@ -71,6 +71,8 @@ pub(crate) struct Holder {
     pub(crate) single: bool,
     /// One output with room is enough.
     pub(crate) any_output: bool,
+    /// It takes its inputs in an order that has nothing to do with their times.
+    pub(crate) has_own_order: bool,
     /// If it may wait for one input while another is full, what to do about a stall.
     pub(crate) advice: Option<&'static str>,
 }
@@ -91,6 +93,8 @@ pub(crate) struct NodeSpec {
     pub(crate) is_pooled: bool,
     /// It is a source with event time.
     pub(crate) has_time: bool,
+    /// It is a source that pauses for the others of that kind.
+    pub(crate) is_aligned: bool,
     /// A later step waits until it is loaded. The check of the graph finds that out.
     pub(crate) must_load: bool,
     pub(crate) inputs: Vec<Input>,
@@ -118,6 +122,7 @@ impl NodeSpec {
             tierable: None,
             is_pooled: false,
             has_time: false,
+            is_aligned: false,
             must_load: false,
             inputs,
             output: None,

@@ -172,6 +172,25 @@ fn a_fast_source_waits_for_a_slow_one_that_it_is_aligned_with() {
 }
 
 #[test]
+fn a_zip_or_a_concat_of_different_aligned_sources_is_refused() {
+    type Meet = fn(Stream<i64>, Stream<i64>);
+    let meetings: [Meet; 2] =
+        [|one, other| one.zip("meet").and(other).stream().discard(), |one, other| one.concat("meet", other).discard()];
+    let read = |job: &Job, name| job.read(name, source::iter(0..9)).event_time(|&second| at(second));
+    for meet in meetings {
+        let job = Job::new("test");
+        let [one, other] = ["a", "b"].map(|name| read(&job, name).aligned(secs(1)).stream());
+        meet(one.map(|second| second), other);
+        assert_says(job.run(Config::in_memory()).unwrap_err(), &["\"meet\"", "[\"a\", \"b\"]", "`aligned`"]);
+
+        let job = Job::new("test");
+        let [one, other] = read(&job, "a").aligned(secs(1)).stream().tee();
+        meet(one, other.union(read(&job, "b").stream()));
+        job.run(Config::in_memory()).unwrap();
+    }
+}
+
+#[test]
 fn a_partition_that_is_ahead_is_passed_over_until_the_other_catches_up() {
     let (job, topic) = (Job::new("test"), Topic::default());
     let got = tap(job.read("in", topic.clone()).record_time().aligned(secs(100)).stream(), "out");

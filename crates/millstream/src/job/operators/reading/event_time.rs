@@ -107,8 +107,8 @@ impl<T: Send + 'static> EventTime<T> {
     /// Pauses a partition while its watermark is more than `span` ahead of the slowest partition of all aligned sources.
     /// A replay of a fast and a slow source then keeps only about `span` of state. Idle partitions hold none back.
     ///
-    /// A source is not paused while a step [waits for it to be loaded](crate::Process::reads_when_loaded). Do not align the
-    /// inputs of a zip or a concat, which take events in an order of their own and may then wait for ever.
+    /// A source is not paused while a step [waits for it to be loaded](crate::Process::reads_when_loaded). A job is refused
+    /// if the inputs of a zip or a concat come from different aligned sources, which could wait for each other for ever.
     pub fn aligned(mut self, span: Duration) -> Self {
         self.rules.aligned = Some(span);
         self
@@ -123,7 +123,7 @@ impl<T: Send + 'static> EventTime<T> {
     pub fn stream(self) -> Stream<T> {
         let Self { reader: Reader { stream, options }, rules } = self;
         if let Some(node) = stream.node_in(&mut lock(&stream.graph)) {
-            node.has_time = true;
+            (node.has_time, node.is_aligned) = (true, rules.aligned.is_some());
             let bounds = rules.max_ahead.into_iter().chain(rules.max_jump);
             bounds.for_each(|(_, side)| node.add_minor_side(side, new_mailbox::<T>));
         }

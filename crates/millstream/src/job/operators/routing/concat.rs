@@ -33,6 +33,7 @@ impl<T: Data> Stream<T> {
     pub fn concat(self, name: impl Into<String>, next: Self) -> Self {
         let mut spec = HolderSpec::new(name, self, None).whole();
         spec.add_input(next, None);
+        spec.holder.has_own_order = true;
         spec.holder.advice = Some("Give the second stream a source of its own, or a buffer that holds all of it");
         spec.stream(Layout::bare::<()>(), |_| Concat::<T>(PhantomData))
     }

@@ -72,6 +72,7 @@ impl<R: Row> Zip<R> {
     pub fn stream(self) -> Stream<R> {
         let Self { mut spec, capacity, .. } = self;
         spec.check_capacity("a capacity", capacity);
+        spec.holder.has_own_order = true;
         spec.holder.advice = Some(
             "A zip needs as many events on each input. If a branch filters, emit an `Option` there or use `fan_in`. \
              If one only runs ahead, raise the zip's `capacity`",
