@@ -72,6 +72,9 @@ fn parse(url: &str) -> Result<Config, String> {
     // The client does not know these two, and its `require` verifies as the stricter does.
     let url = url.replace("sslmode=verify-full", "sslmode=require").replace("sslmode=verify-ca", "sslmode=require");
     url.parse::<Config>().map_err(|error| match error.source().map(|why| why.to_string()) {
+        Some(why) if why.starts_with("unknown option `sslrootcert`") => {
+            format!("the URL has an {why}. Give that file to `ca_file`")
+        }
         Some(why) if why.starts_with("invalid value for option") || why.starts_with("unknown option `ssl") => {
             format!("the URL has an {why}")
         }

@@ -233,8 +233,14 @@ impl<'a> Restorer<'a> {
         }
         let Some(node) = self.plan.find(name).filter(|&node| self.plan.nodes[node].kind.role() == Some(stored.role))
         else {
+            let if_renamed = match stored.role {
+                Role::Source => "reads all its input again, so that each event counts twice",
+                Role::Step => "starts empty",
+                Role::Sink => "starts afresh, and empties its file if it has one",
+            };
             let why = format!(
-                "it has stored state, and this program has no such {noun} to claim it. Give the {noun} that name again"
+                "it has stored state, and this program has no such {noun} to claim it. Under a new name a {noun} \
+                 {if_renamed}. Give the {noun} that name again"
             );
             return Err(refusal(name, name, &why));
         };
@@ -254,7 +260,9 @@ impl<'a> Restorer<'a> {
                 format!("is {}, and this program's is {}. Give it its old type", was.kind, layout.pieces[piece].kind)
             }
             None if was.name.starts_with('@') => "is none that the step now keeps. Define it as before".to_owned(),
-            None => "is claimed by no field of this program's state. Give a field that name".to_owned(),
+            None => "is claimed by no field of this program's state. Give a field that name, or a built-in step \
+                     its old options"
+                .to_owned(),
         };
         Err(refusal(name, &format!("{name}/{}", was.name), &format!("its stored piece {:?} {why}", was.name)))
     }

@@ -9,8 +9,13 @@ use super::null_unit::NullUnit;
 ///
 /// It is stored as CBOR with its field names, so a type may gain a field that has `#[serde(default)]`. As in JSON,
 /// `Some(None)` and `Some(())` come back as `None`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored",
+    note = "give it `#[derive(serde::Serialize, serde::Deserialize)]`. It must also be `Send`, and borrow nothing"
+)]
 pub trait Data: Serialize + DeserializeOwned + Send + 'static {}
 
+#[diagnostic::do_not_recommend]
 impl<T: Serialize + DeserializeOwned + Send + 'static> Data for T {}
 
 /// Appends `value` as CBOR.

@@ -13,8 +13,14 @@ use super::Shape;
 ///
 /// A key's bytes are a specified format, which never depends on `Hash`: a string's are its UTF-8, and an integer's
 /// are big-endian.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a key",
+    note = "a key is text, bytes, an integer, a `bool`, `()`, or a tuple of up to four of the owned ones",
+    note = "for a type of your own, use the text or the integer inside it"
+)]
 pub trait Key: Codec {}
 
+#[diagnostic::do_not_recommend]
 impl<K: Codec + ?Sized> Key for K {}
 
 /// The workings of a key. Users cannot name this trait, so it seals [`Key`].

@@ -11,6 +11,10 @@ use crate::model::Data;
 /// [`OrderedMap`](super::OrderedMap), or a struct of them declared with [`state!`](crate::state!).
 ///
 /// It cannot be implemented by hand.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a step's state",
+    note = "put it in a handle, as in `Value<{Self}>`, or declare a struct of handles with `millstream::state!`"
+)]
 pub trait State: Send + Sized + 'static {
     #[doc(hidden)]
     fn __empty(marks: &mut Marks) -> Self;
@@ -22,6 +26,7 @@ pub trait State: Send + Sized + 'static {
     fn __pieces(&mut self, each: &mut impl FnMut(&'static str, &mut dyn Piece));
 }
 
+#[diagnostic::do_not_recommend]
 impl<P: Piece> State for P {
     #[inline]
     fn __empty(marks: &mut Marks) -> Self {

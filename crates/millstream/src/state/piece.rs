@@ -17,6 +17,10 @@ const MAX_KEY_BYTES: usize = 60_000;
 const MAX_VALUE_BYTES: usize = 1 << 30;
 
 /// One handle within a step's state.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a handle of state",
+    note = "put it in one, as in `Value<{Self}>`. What a handle holds needs `Serialize` and `Deserialize`"
+)]
 pub trait Piece: Send + 'static {
     fn empty(mark: Mark) -> Self
     where

@@ -102,8 +102,8 @@ impl AnyVersions {
         if version == current {
             let value = model::decode(bytes).map_err(|why| {
                 format!(
-                    "it no longer decodes as {name} ({why}). Give a new field `#[serde(default)]`, or give the type \
-                     a new version with a migration"
+                    "it no longer decodes as {name} ({why}). Give a new field `#[serde(default)]` and a renamed one \
+                     `#[serde(alias = \"old\")]`. For any other change, give a `process` step `versions`"
                 )
             })?;
             return Ok((value, false));
