@@ -13,7 +13,10 @@ libfuzzer_sys::fuzz_target!(|log: &[u8]| {
     let choice = log.first().copied().unwrap_or(0);
     let bit = |place: u8| choice >> place & 1 == 1;
     let spreads = if bit(0) { Spreads::ByLegs } else { Spreads::BySymbol };
-    let options = FixOptions::new().spreads(spreads).on_behalf_of(bit(1)).contract_key(bit(2)).strict(bit(7));
+    let options = FixOptions::new().spreads(spreads);
+    let options = if bit(1) { options.on_behalf_of() } else { options };
+    let options = if bit(2) { options.contract_key() } else { options };
+    let options = if bit(7) { options.strict() } else { options };
 
     let whole = read_in_pieces(log, [], &options).unwrap();
     let pieces = std::iter::repeat(1 + usize::from(choice >> 3 & 15).pow(2));

@@ -10,7 +10,7 @@ use millstream_limits::{Limit, Limits};
 
 /// Its rows, and the limits of the names in the dictionary.
 fn load(bytes: &[u8]) -> Option<(Vec<String>, Vec<Option<Limit>>)> {
-    let loaded = Limits::from_bytes(bytes).inspect_err(|error| assert!(!error.to_string().contains(char::is_control)));
+    let loaded = Limits::parse(bytes).inspect_err(|error| assert!(!error.to_string().contains(char::is_control)));
     let limits = loaded.ok()?;
     let rows: Vec<_> = limits.unmatched_rows::<&str, &str>([]).iter().map(ToString::to_string).collect();
     assert!(!rows.is_empty());

@@ -41,8 +41,10 @@ impl FixArgs {
             SpreadsBy::Symbol => Spreads::BySymbol,
             SpreadsBy::Legs => Spreads::ByLegs,
         };
-        let options = FixOptions::new().strict(self.strict).spreads(spreads);
-        let options = options.on_behalf_of(self.on_behalf_of).contract_key(self.contract_key);
+        let options = FixOptions::new().spreads(spreads);
+        let options = if self.strict { options.strict() } else { options };
+        let options = if self.on_behalf_of { options.on_behalf_of() } else { options };
+        let options = if self.contract_key { options.contract_key() } else { options };
         let options = self.comp_id.iter().fold(options, FixOptions::comp_id);
         self.comp_id_pair.as_chunks().0.iter().fold(options, |options, [one, other]| options.comp_id_pair(one, other))
     }

@@ -30,21 +30,21 @@ impl FixOptions {
 
     /// Refuses an order message whose BodyLength or CheckSum is wrong, where the default only counts it.
     #[must_use]
-    pub fn strict(self, strict: bool) -> Self {
-        Self { strict, ..self }
+    pub fn strict(self) -> Self {
+        Self { strict: true, ..self }
     }
 
     /// Tells apart the clients behind a hub: by OnBehalfOfCompID (115) on their requests, and by DeliverToCompID
     /// (128) on the reports to them.
     #[must_use]
-    pub fn on_behalf_of(self, on_behalf_of: bool) -> Self {
-        Self { on_behalf_of, ..self }
+    pub fn on_behalf_of(self) -> Self {
+        Self { on_behalf_of: true, ..self }
     }
 
     /// Adds maturity, put or call, and strike to the symbol, as in `ES 202603 C 5000`, for contracts that share one.
     #[must_use]
-    pub fn contract_key(self, contract_key: bool) -> Self {
-        Self { contract_key, ..self }
+    pub fn contract_key(self) -> Self {
+        Self { contract_key: true, ..self }
     }
 
     /// Says where multileg orders are booked.

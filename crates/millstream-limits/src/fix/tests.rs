@@ -75,8 +75,7 @@ proptest! {
 fn generated_flow_is_read_whole_and_passes_the_strict_checks() {
     let (mut generator, mut log) = (Generator::new(3), Vec::new());
     (0..2000).for_each(|_| generator.write_next(&mut log));
-    let reading =
-        read_in_pieces(&log, [1, 700, 63, 64, 65].into_iter().cycle(), &FixOptions::new().strict(true)).unwrap();
+    let reading = read_in_pieces(&log, [1, 700, 63, 64, 65].into_iter().cycle(), &FixOptions::new().strict()).unwrap();
     assert_eq!(reading.refusals, []);
     assert!(reading.messages.iter().map(|(line, message)| (*line, message.sequence)).eq((0..2000).map(|n| (n + 1, n))));
 }

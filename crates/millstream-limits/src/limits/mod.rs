@@ -76,7 +76,7 @@ impl FromStr for Limit {
 /// ```
 /// use millstream_limits::{Limit, Limits};
 ///
-/// let limits = Limits::from_bytes(b"account,symbol,max_position\nACME,*,500\n*,IBM,unlimited\n")?;
+/// let limits = Limits::parse(b"account,symbol,max_position\nACME,*,500\n*,IBM,unlimited\n")?;
 /// assert_eq!(limits.max_position("ACME", "IBM"), Some(Limit::At(500.into())));
 /// assert_eq!(limits.max_position("BIRCH", "IBM"), Some(Limit::Unlimited));
 /// assert_eq!(limits.max_position("BIRCH", "MSFT"), None);
@@ -106,11 +106,11 @@ impl Limits {
     /// Loads a limits file, whole or not at all.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, TableError> {
         let path = path.as_ref();
-        table::read_file(path).and_then(|bytes| Self::from_bytes(&bytes)).map_err(|error| error.in_file(path.display()))
+        table::read_file(path).and_then(|bytes| Self::parse(&bytes)).map_err(|error| error.in_file(path.display()))
     }
 
     /// Loads the content of a limits file, whole or not at all.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, TableError> {
+    pub fn parse(bytes: &[u8]) -> Result<Self, TableError> {
         file::parse(bytes)
     }
 

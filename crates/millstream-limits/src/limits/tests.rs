@@ -10,12 +10,12 @@ fn at(number: &str) -> Option<Limit> {
 }
 
 fn load(text: &str) -> Limits {
-    Limits::from_bytes(text.as_bytes()).unwrap_or_else(|error| panic!("{text:?}: {error}"))
+    Limits::parse(text.as_bytes()).unwrap_or_else(|error| panic!("{text:?}: {error}"))
 }
 
 #[track_caller]
 fn assert_refused(bytes: impl AsRef<[u8]>, expected: &str) {
-    let error = Limits::from_bytes(bytes.as_ref()).expect_err(expected).to_string();
+    let error = Limits::parse(bytes.as_ref()).expect_err(expected).to_string();
     assert!(error.contains(expected), "{error:?} lacks {expected:?}");
 }
 
@@ -45,9 +45,9 @@ fn names_survive_each_encoding() {
     let utf16 = |to_bytes: fn(u16) -> [u8; 2]| format!("\u{FEFF}{text}").encode_utf16().flat_map(to_bytes).collect();
     let windows = encoding_rs::WINDOWS_1252.encode(&text).0.into_owned();
     for bytes in [text.clone().into_bytes(), windows, utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
-        assert_eq!(Limits::from_bytes(&bytes).unwrap().max_position("Société Générale", "IBM"), at("5"));
+        assert_eq!(Limits::parse(&bytes).unwrap().max_position("Société Générale", "IBM"), at("5"));
     }
-    let pound = Limits::from_bytes(&[HEADER.as_bytes(), b"\xA3DESK,IBM,5\n"].concat()).unwrap();
+    let pound = Limits::parse(&[HEADER.as_bytes(), b"\xA3DESK,IBM,5\n"].concat()).unwrap();
     assert_eq!(pound.max_position("£DESK", "IBM"), at("5"));
 }
 
@@ -166,7 +166,7 @@ fn no_typo_turns_a_limit_off() {
         for typed in ["", ",", ";", "\"", " ", "\n", "x", "#", "-", "."] {
             for resume in [at, at + 1] {
                 let slipped = format!("{}{typed}{}", &text[..at], &text[resume..]);
-                let Ok(limits) = Limits::from_bytes(slipped.as_bytes()) else { continue };
+                let Ok(limits) = Limits::parse(slipped.as_bytes()) else { continue };
                 for (account, symbol) in pairs {
                     assert!(matches!(limits.max_position(account, symbol), Some(Limit::At(_))), "{slipped:?}");
                 }

@@ -52,7 +52,7 @@ impl Tables {
     /// Takes a table from the content of a file. `origin` names it in errors and in the audit output.
     pub fn parse(mut self, table: TableKind, origin: impl fmt::Display, bytes: &[u8]) -> Result<Self, TableError> {
         let content = match table {
-            TableKind::Limits => Limits::from_bytes(bytes).map(|limits| {
+            TableKind::Limits => Limits::parse(bytes).map(|limits| {
                 self.limits = self.limits.default.into_iter().fold(limits, Limits::with_default);
                 Content::Limits(self.limits.sheets.clone())
             }),

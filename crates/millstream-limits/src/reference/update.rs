@@ -81,7 +81,7 @@ pub(super) enum Content {
 impl Content {
     pub(super) fn parse(table: TableKind, bytes: &[u8]) -> Result<Self, TableError> {
         Ok(match table {
-            TableKind::Limits => Self::Limits(Limits::from_bytes(bytes)?.sheets),
+            TableKind::Limits => Self::Limits(Limits::parse(bytes)?.sheets),
             TableKind::Rules => Self::Rules(Shared::new(Rules::parse(bytes)?)),
             TableKind::Prices => Self::Prices { rows: Shared::new(market::all_prices(bytes)?), whole: true },
             TableKind::Instruments => Self::Instruments(Shared::new(market::instruments(bytes)?)),

@@ -111,10 +111,7 @@ fn the_first_message_fixes_account_symbol_and_side() {
 fn a_setting_tells_apart_the_clients_of_a_hub() {
     let log = log(["D 115=ASH 1= 11=A 38=10", "D 115=ELM 1= 11=A 38=20", "8 128=ELM 11=A 150=F 32=5"]);
     assert_eq!(run(&log).rows(), ["DESK,IBM,5,5,0"]);
-    assert_eq!(
-        Setup::with(FixOptions::new().on_behalf_of(true)).run(&log).rows(),
-        ["ASH,IBM,0,10,0", "ELM,IBM,5,15,0"]
-    );
+    assert_eq!(Setup::with(FixOptions::new().on_behalf_of()).run(&log).rows(), ["ASH,IBM,0,10,0", "ELM,IBM,5,15,0"]);
 }
 
 #[test]
@@ -146,7 +143,7 @@ fn a_setting_keys_contracts_by_maturity_right_and_strike() {
     ]);
     assert_eq!(run(&log).rows(), ["ACME,ES,0,31,0"]);
     assert_eq!(
-        Setup::with(FixOptions::new().contract_key(true)).run(&log).rows(),
+        Setup::with(FixOptions::new().contract_key()).run(&log).rows(),
         ["ACME,ES 202603,0,1,0", "ACME,ES 202603 C 5000,0,6,0", "ACME,ES 20260306 P 5000,0,24,0"]
     );
 }

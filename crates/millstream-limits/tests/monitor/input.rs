@@ -31,7 +31,7 @@ fn each_message_has_its_own_separator() {
 fn a_separator_inside_a_value_is_part_of_it() {
     let order = framed("FIX.4.2", "35=D\x0149=C\x0111=A\x0158=no; not a field\x0155=BRK B\x0154=1\x0138=5\x01");
     for separator in [" ", ";"] {
-        let run = Setup::with(FixOptions::new().strict(true)).run(order.replace('\x01', separator));
+        let run = Setup::with(FixOptions::new().strict()).run(order.replace('\x01', separator));
         assert_eq!(run.rows(), ["C,BRK B,0,5,0"]);
     }
 }
@@ -115,7 +115,7 @@ fn wrong_lengths_and_checksums_are_counted_unless_strict() {
     assert_eq!(run.rows(), ["C,X,0,4,0"]);
     assert_eq!((run.counts().wrong_lengths(), run.counts().wrong_checksums()), (3, 3));
 
-    let run = Setup::with(FixOptions::new().strict(true)).run(&log);
+    let run = Setup::with(FixOptions::new().strict()).run(&log);
     assert_eq!(
         run.reasons(),
         [

@@ -6,7 +6,7 @@ use crate::support::{Setup, encoded, log, run};
 
 fn with_limits(csv: &str) -> Setup {
     Setup {
-        limits: Limits::from_bytes(format!("account,symbol,max_position\n{csv}").as_bytes()).unwrap(),
+        limits: Limits::parse(format!("account,symbol,max_position\n{csv}").as_bytes()).unwrap(),
         ..Setup::default()
     }
 }

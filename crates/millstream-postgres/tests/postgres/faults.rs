@@ -38,7 +38,7 @@ fn feed(case: &Case, numbers: Range<u64>) {
 
 fn follow(case: &Case) -> millstream::Handle {
     feed(case, 0..0);
-    case.ledger(file::read_json_lines::<u64>(case.path("in")).follow(true)).start(case.durable()).unwrap()
+    case.ledger(file::read_json_lines::<u64>(case.path("in")).follow()).start(case.durable()).unwrap()
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn follow(case: &Case) -> millstream::Handle {
 fn kills_lose_and_double_no_row_and_no_reject() {
     const ROUND: u64 = 20_000;
     child::serve(|name, url, folder| {
-        let numbers = file::read_json_lines::<u64>(folder.join("in")).follow(true);
+        let numbers = file::read_json_lines::<u64>(folder.join("in")).follow();
         ledger::job(name, numbers, ledger::sink(url).rejects_to("rejects")).run(Config::durable(folder.join("state")))
     });
     let case = Case::new(ledger::TABLE);

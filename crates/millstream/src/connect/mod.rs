@@ -20,3 +20,6 @@ pub use intake::{Intake, Partition};
 pub use sink::{Sink, SinkContext};
 pub use source::{Source, SourceContext, SourceStatus};
 pub use two_phase::{Publisher, Settle, TwoPhaseSink};
+
+/// The files that a job's sources have opened, which none of its sinks may empty.
+pub(crate) type InputFiles = std::sync::Arc<std::sync::Mutex<Vec<std::path::PathBuf>>>;

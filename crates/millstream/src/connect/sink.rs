@@ -75,6 +75,7 @@ pub struct SinkContext {
     pub(crate) waker: Waker,
     pub(crate) durable: bool,
     pub(crate) halted: Arc<AtomicBool>,
+    pub(crate) input_files: super::InputFiles,
 }
 
 impl SinkContext {

@@ -127,6 +127,7 @@ pub struct SourceContext {
     pub(crate) waker: Waker,
     pub(crate) durable: bool,
     pub(crate) finishes: bool,
+    pub(crate) input_files: super::InputFiles,
 }
 
 impl SourceContext {

@@ -62,6 +62,7 @@ pub(super) fn lay_out(
 ) -> Vec<Worker> {
     let (job, places) = (Arc::<str>::from(&*plan.name), Places::default());
     let (alignment, roll, finishes) = (Arc::default(), Arc::default(), config.finishes || !mode.durable);
+    let input_files = Arc::default();
     let new_worker = |(worker, signal)| {
         let (job, signal, places) = (Arc::clone(&job), Arc::clone(signal), places.clone());
         let (clock, pool, batch, durable) = (Arc::clone(&mode.clock), mode.pool.clone(), mode.batch, mode.durable);
@@ -78,6 +79,7 @@ pub(super) fn lay_out(
                 clock,
                 pool,
                 places,
+                input_files: Arc::clone(&input_files),
                 alignment: Arc::clone(&alignment),
                 roll: Arc::clone(&roll),
                 tiering: tiering.clone(),

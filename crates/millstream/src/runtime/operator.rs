@@ -123,6 +123,7 @@ pub(crate) struct Setup {
     pub(crate) clock: Clock,
     pub(crate) pool: Pool,
     pub(crate) places: Places,
+    pub(crate) input_files: crate::connect::InputFiles,
     pub(crate) alignment: Arc<Alignment>,
     pub(crate) roll: Arc<Roll>,
     /// Present if state is tiered.

@@ -115,7 +115,7 @@ proptest! {
     #[test]
     fn csv_reads_what_it_wrote(cells in vec(("[xy ,;\"\t\r\n=\u{e9}]{1,6}", "[xy ,\"\n]{0,4}"), 1..8)) {
         let rows: Vec<_> = cells.into_iter().map(|(a, b)| Row { a, b }).collect();
-        let (mut csv, mut bytes) = (Csv::new().guard_formulas(false), Vec::new());
+        let (mut csv, mut bytes) = (Csv::new().keep_formulas(), Vec::new());
         csv.header(&rows[0], &mut bytes).unwrap();
         rows.iter().for_each(|row| csv.encode(row, &mut bytes).unwrap());
         prop_assert_eq!(decode(&bytes, Csv::<Row>::new()).unwrap().0, rows);

@@ -19,7 +19,7 @@ impl Follower {
         let job = Job::new("follow");
         let (bad, failures) = job.side_output::<Failure>("bad");
         let failures = failures.map(|failure| format!("failed: {}", String::from_utf8_lossy(failure.input())));
-        let source = file::read_lines(folder.path("app.log")).follow(true);
+        let source = file::read_lines(folder.path("app.log")).follow();
         let out = sink::for_each(move |line: String| {
             let hold = line == "hold";
             sender.send(line).unwrap();

@@ -62,6 +62,20 @@ fn a_refused_start_neither_destroys_nor_creates_a_file() {
 }
 
 #[test]
+fn an_output_that_is_also_an_input_is_refused_and_left_alone() {
+    let folder = Folder::new();
+    folder.write("in", "kept\n");
+    fs::hard_link(folder.path("in"), folder.path("alias")).unwrap();
+    for (output, workers) in [("in", 1), ("alias", 3)] {
+        let job = Job::new("clobber");
+        job.read("numbers", source::iter(0..3)).stream().write("out", file::write_lines(folder.path(output)));
+        job.read("lines", file::read_lines(folder.path("in"))).stream().discard();
+        assert_says(job.run(Config::in_memory().workers(workers)).unwrap_err(), &["would overwrite the job's input"]);
+        assert_eq!(fs::read_to_string(folder.path("in")).unwrap(), "kept\n");
+    }
+}
+
+#[test]
 fn a_running_job_keeps_others_out_and_notices_a_cut() {
     let folder = Folder::new();
     let (sender, numbers) = source::channel(4);

@@ -185,7 +185,7 @@ fn a_followed_file_is_loaded_at_its_end_and_keeps_no_job_alive() {
     for (is_also_written, rows) in [(false, 3000), (true, 3000), (false, 0)] {
         let (job, folder) = (Job::new("test"), Folder::new());
         folder.write("rows", &"[0, 0, 0]\n".repeat(rows));
-        let side = job.read("side", file::read_json_lines(folder.path("rows")).follow(true));
+        let side = job.read("side", file::read_json_lines(folder.path("rows")).follow());
         let side = if is_also_written {
             side.secondary().stream().also_write("copy", sink::for_each(drop::<Event>))
         } else {

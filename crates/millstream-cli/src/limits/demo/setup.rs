@@ -35,7 +35,7 @@ impl<'a> Demo<'a> {
     /// The generated messages, each when it is due.
     pub(super) fn flow(&self, job: &Job) -> Reader<FixMessage> {
         let feed = Feed::new(self.schedule.clone(), self.events);
-        job.read(ORDERS, stdio::reader("generated flow", feed, FixDecoder::new(FixOptions::new().strict(true))))
+        job.read(ORDERS, stdio::reader("generated flow", feed, FixDecoder::new(FixOptions::new().strict())))
     }
 
     pub(super) fn answers(&self, job: &Job, orders: Orders) -> Stream<Answer> {

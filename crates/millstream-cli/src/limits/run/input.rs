@@ -22,7 +22,8 @@ pub(super) fn read(job: &Job, args: &Args, clusters: &mut Clusters, tally: Arc<T
     let decoder = FixDecoder::new(args.fix.options());
     let source = match &args.orders {
         Endpoint::Standard => stdio::stdin(decoder),
-        Endpoint::File(path) => file::read(path, decoder).follow(args.follow),
+        Endpoint::File(path) if args.follow => file::read(path, decoder).follow(),
+        Endpoint::File(path) => file::read(path, decoder),
         Endpoint::Topic(topic) => return (read_topic(job, args, topic, clusters, tally), None),
     };
     let progress = source.progress();

@@ -6,7 +6,7 @@ use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use super::fingerprint::{Fingerprint, read_at};
 use super::position::Version;
 use super::rotation::resolve;
 use super::{cannot, folder_of};
-use crate::connect::{Publisher, Settle};
+use crate::connect::{InputFiles, Publisher, Settle, SinkContext};
 use crate::{BoxError, CommitId};
 
 const WAY_ON: &str = "drop this sink's state, which starts the file afresh";
@@ -44,16 +44,16 @@ enum Target {
 }
 
 impl FilePublisher {
-    pub(super) fn open(path: &Path, committed: Option<Fingerprint>, durable: bool) -> Result<Self, BoxError> {
+    pub(super) fn open(path: &Path, committed: Option<Fingerprint>, context: &SinkContext) -> Result<Self, BoxError> {
         // These are open already, and may be a file that the shell was told to append to.
         let inherited =
             ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|it| path.starts_with(it));
         let target = match fs::metadata(path) {
             Ok(found) if found.is_dir() => return Err(format!("{} is a folder; name a file", path.display()).into()),
             Ok(found) if inherited || !found.is_file() => {
-                Target::Stream(open_stream(path, found.file_type().is_fifo(), durable)?, path.to_owned())
+                Target::Stream(open_stream(path, found.file_type().is_fifo(), context.durable)?, path.to_owned())
             }
-            _ => Target::File(Output::open(path, committed, durable)?),
+            _ => Target::File(Output::open(path, committed, context)?),
         };
         Ok(Self(target))
     }
@@ -107,6 +107,7 @@ struct Output {
     file: Arc<File>,
     path: PathBuf,
     durable: bool,
+    input_files: InputFiles,
     stage: Stage,
     unsettled: bool,
     /// The file was made only to be locked, and goes again if the start is refused.
@@ -122,7 +123,7 @@ enum Stage {
 }
 
 impl Output {
-    fn open(path: &Path, committed: Option<Fingerprint>, durable: bool) -> Result<Self, BoxError> {
+    fn open(path: &Path, committed: Option<Fingerprint>, context: &SinkContext) -> Result<Self, BoxError> {
         let shown = path.display();
         let expected = committed.map_or(0, |committed| committed.len());
         let existed = path.try_exists().map_err(cannot("open", path))?;
@@ -144,7 +145,8 @@ impl Output {
         let output = Self {
             file: Arc::new(file),
             path: path.to_owned(),
-            durable,
+            durable: context.durable,
+            input_files: Arc::clone(&context.input_files),
             stage,
             unsettled: false,
             provisional: !existed,
@@ -186,7 +188,7 @@ impl Output {
     fn recovered(&mut self) -> Result<(), BoxError> {
         match self.stage {
             Stage::Opened(committed) => self.check_starts_with(&committed)?,
-            Stage::FirstStart => self.file.set_len(0).map_err(cannot("empty", &self.path))?,
+            Stage::FirstStart => self.empty()?,
             Stage::Repeating | Stage::Running => {}
         }
         // Or a power cut could bring back the old content, or take the new file, and that would look like tampering.
@@ -195,6 +197,16 @@ impl Output {
         }
         (self.stage, self.provisional) = (Stage::Running, false);
         Ok(())
+    }
+
+    fn empty(&self) -> Result<(), BoxError> {
+        let identity = |found: fs::Metadata| (found.dev(), found.ino());
+        let own = self.file.metadata().map(identity).map_err(cannot("read", &self.path))?;
+        let inputs = self.input_files.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(input) = inputs.iter().find(|input| fs::metadata(input).is_ok_and(|found| identity(found) == own)) {
+            return Err(format!("it would overwrite the job's input {}; name another file", input.display()).into());
+        }
+        self.file.set_len(0).map_err(cannot("empty", &self.path))
     }
 
     fn check_starts_with(&self, known: &Fingerprint) -> Result<(), BoxError> {

@@ -12,8 +12,9 @@ use crate::connect::{Encoder, SinkContext, TwoPhaseSink};
 /// A sink that appends each event to a file **exactly once**. Made by [`file::write`](super::write).
 ///
 /// A record reaches the file after its commit, so a crash never takes it back. A first start, which every start of a
-/// job in memory is, replaces a file that is already there. A later start goes on at its end, and is refused if the
+/// job in memory is, replaces a file that is already there, unless the job reads it. A later start goes on at its end, and is refused if the
 /// file was edited, cut or removed. The file is locked against other sinks while the job runs.
+#[must_use = "give it to `write`"]
 pub struct FileSink<E> {
     path: PathBuf,
     encoder: E,
@@ -35,7 +36,7 @@ impl<T, E: Encoder<T>> TwoPhaseSink<T> for FileSink<E> {
     fn open(&mut self, position: Option<Written>, context: &SinkContext) -> Result<FilePublisher, BoxError> {
         let committed = position.map(|position| position.written);
         self.prepared = committed.unwrap_or_default();
-        FilePublisher::open(&self.path, committed, context.is_durable())
+        FilePublisher::open(&self.path, committed, context)
     }
 
     #[inline]

@@ -4,8 +4,8 @@ use std::fmt;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, PoisonError};
 
 use super::feed::Feed;
 use super::open::WAY_ON;
@@ -23,6 +23,7 @@ use crate::connect::{Decoder, Intake, Source, SourceContext, SourceStatus};
 ///
 /// A durable job goes on after its last commit, even if the file has been rotated since. If the bytes that it had read
 /// are no longer there, it refuses to start. A pipe cannot be read twice: each run takes what comes.
+#[must_use = "give it to `read`"]
 pub struct FileSource<D> {
     path: PathBuf,
     feed: Feed<D>,
@@ -46,7 +47,7 @@ impl<D: Decoder> FileSource<D> {
         Self { input: Input::Reader(Box::new(|| Ok(Box::new(reader)))), ..Self::of_path(name.into(), decoder) }
     }
 
-    /// Whether to wait for more at the end of the file, and go on through rotations, until the job is stopped. A pipe
+    /// Waits for more at the end of the file, and goes on through rotations, until the job is stopped. A pipe
     /// ends when its writer closes it, either way.
     ///
     /// ```
@@ -57,7 +58,7 @@ impl<D: Decoder> FileSource<D> {
     /// std::fs::write(&log, "old\n")?;
     /// let job = Job::new("tail");
     /// let (out, lines) = sink::channel(16);
-    /// job.read("log", file::read_lines(&log).follow(true)).stream().write("out", out);
+    /// job.read("log", file::read_lines(&log).follow()).stream().write("out", out);
     /// let handle = job.start(Config::in_memory())?;
     ///
     /// std::fs::rename(&log, log.with_extension("log.1"))?;
@@ -69,8 +70,8 @@ impl<D: Decoder> FileSource<D> {
     /// handle.wait()?;
     /// # Ok::<(), millstream::BoxError>(())
     /// ```
-    pub fn follow(mut self, follow: bool) -> Self {
-        self.follow = follow;
+    pub fn follow(mut self) -> Self {
+        self.follow = true;
         self
     }
 
@@ -124,6 +125,7 @@ impl<D: Decoder> Source for FileSource<D> {
             Some(open) => Input::Pipe(Pipe::start(&self.path, open, context.waker().clone())?),
             None => Input::File(Box::new(Tail::open(&self.path, stored, self.follow, context)?)),
         };
+        context.input_files.lock().unwrap_or_else(PoisonError::into_inner).push(self.path.clone());
         Ok(())
     }
 

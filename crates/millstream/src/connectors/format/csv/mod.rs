@@ -69,20 +69,20 @@ impl<T> Csv<T> {
         self
     }
 
-    /// Whether to write `'` before a cell that starts with `=`, `+`, `-`, `@`, a tab or a CR and is not a number, so
-    /// that a spreadsheet takes it as text. On by default. Turn it off for a file that only programs read.
+    /// Writes each cell as it is, for a file that only programs read. By default one that starts with `=`, `+`, `-`, `@`,
+    /// a tab or a CR and is not a number gets a `'` before it, so that a spreadsheet takes it as text.
     ///
     /// ```
     /// use millstream::{connect::Encoder, format::Csv};
     ///
     /// let mut out = Vec::new();
     /// Csv::new().encode(&("=1+1", -5), &mut out)?;
-    /// Csv::new().guard_formulas(false).encode(&("=1+1", -5), &mut out)?;
+    /// Csv::new().keep_formulas().encode(&("=1+1", -5), &mut out)?;
     /// assert_eq!(out, b"'=1+1,-5\n=1+1,-5\n");
     /// # Ok::<(), millstream::BoxError>(())
     /// ```
-    pub fn guard_formulas(mut self, guard: bool) -> Self {
-        self.guard_formulas = guard;
+    pub fn keep_formulas(mut self) -> Self {
+        self.guard_formulas = false;
         self
     }
 }

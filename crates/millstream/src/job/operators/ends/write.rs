@@ -36,7 +36,8 @@ impl<T: Send + 'static> Stream<T> {
         let (is_unique, mut sink) = (another(&sink).is_none(), Original::new(sink, another));
         let factory = Box::new(move |name: &str, setup: &Setup| {
             let (waker, halted) = (Arc::clone(&setup.signal).into(), Arc::clone(&setup.halted));
-            make(sink.get(setup), SinkContext { name: name.into(), waker, durable: setup.durable, halted })
+            let (durable, input_files) = (setup.durable, Arc::clone(&setup.input_files));
+            make(sink.get(setup), SinkContext { name: name.into(), waker, durable, halted, input_files })
         });
         let mut node = self.reader(name, Kind::Sink { two_phase }, factory);
         node.spread.is_unique = is_unique;
@@ -49,7 +50,8 @@ impl<T: Send + 'static> Stream<T> {
 /// A [`Sink`] or a [`TwoPhaseSink`] of `T`. The compiler infers `M`, which says which.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a sink of `{T}`",
-    note = "a connector's sink needs its codec chosen, and one that takes this type: `map` the events to fit it",
+    note = "JSON and CSV need `{T}: Serialize`, and lines need `{T}: Display`",
+    note = "a topic's sink needs a codec that takes this type, and a table's needs `append`, `upsert` or the like",
     note = "a sink of your own implements `Sink<{T}>` or `TwoPhaseSink<{T}>`"
 )]
 pub trait IntoSink<T, M>: sealed::Attach<T, M> {}

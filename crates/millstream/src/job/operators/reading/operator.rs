@@ -266,6 +266,7 @@ impl<S: Source> Operator for Reading<S> {
             waker: Arc::clone(&self.bell).into(),
             durable,
             finishes: self.setup.finishes,
+            input_files: Arc::clone(&self.setup.input_files),
         };
         let (position, stored) = mem::take(&mut self.restored);
         self.time.iter_mut().zip(stored).for_each(|(time, stored)| time.restore(stored, self.is_inherited));
