@@ -13,7 +13,8 @@ use crate::model::Data;
 /// It cannot be implemented by hand.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a step's state",
-    note = "put it in a handle, as in `Value<{Self}>`, or declare a struct of handles with `millstream::state!`"
+    note = "state is a handle, such as `Value<u64>`, or a struct of handles that `millstream::state!` declares",
+    note = "what a handle holds needs `#[derive(serde::Serialize, serde::Deserialize)]`"
 )]
 pub trait State: Send + Sized + 'static {
     #[doc(hidden)]
