@@ -19,6 +19,8 @@ pub(super) struct Evaluation {
     pub(super) sequence: u64,
     #[prost(string, tag = "4")]
     pub(super) account: String,
+    #[prost(string, tag = "6")]
+    pub(super) position: String,
     #[prost(string, tag = "7")]
     pub(super) open_buy: String,
     #[prost(bool, tag = "9")]
@@ -45,6 +47,12 @@ impl Broker {
         let name = format!("{}-{topic}", self.prefix);
         self.topics.borrow_mut().insert(name.clone());
         name
+    }
+
+    /// Has a topic whose name is fixed deleted with the test's others.
+    pub(super) fn adopt<'a>(&self, topic: &'a str) -> &'a str {
+        self.topics.borrow_mut().insert(topic.to_owned());
+        topic
     }
 
     /// A topic as the command takes it. It need not exist.

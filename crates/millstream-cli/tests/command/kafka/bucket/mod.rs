@@ -1,9 +1,11 @@
 //! State in a bucket of the MinIO that `MILLSTREAM_TEST_S3` names, with the log in Kafka.
 
 mod faults;
+mod formats;
 mod proxy;
 mod shards;
 mod starts;
+mod wire;
 
 use std::env;
 use std::process::Command;
