@@ -21,5 +21,5 @@ pub use sink::{Sink, SinkContext};
 pub use source::{Source, SourceContext, SourceStatus};
 pub use two_phase::{Publisher, Settle, TwoPhaseSink};
 
-/// The files that a job's sources have opened, which none of its sinks may empty.
+/// The files that a job's sources have opened, which none of its sinks may write.
 pub(crate) type InputFiles = std::sync::Arc<std::sync::Mutex<Vec<std::path::PathBuf>>>;

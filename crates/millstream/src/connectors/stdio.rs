@@ -30,7 +30,9 @@ const MAX_HELD: usize = 128 << 10;
 
 /// Reads standard input through `decoder`, until it is closed.
 pub fn stdin<D: Decoder>(decoder: D) -> FileSource<D> {
-    reader("standard input", io::stdin(), decoder)
+    let mut source = reader("standard input", io::stdin(), decoder);
+    source.file = Some("/dev/stdin".into());
+    source
 }
 
 /// Reads `reader` to its end through `decoder`. `name` appears in each event's origin.

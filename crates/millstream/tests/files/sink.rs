@@ -68,10 +68,14 @@ fn an_output_that_is_also_an_input_is_refused_and_left_alone() {
     fs::hard_link(folder.path("in"), folder.path("alias")).unwrap();
     for (output, workers) in [("in", 1), ("alias", 3)] {
         let job = Job::new("clobber");
-        job.read("numbers", source::iter(0..3)).stream().write("out", file::write_lines(folder.path(output)));
+        folder.write("other", "kept\n");
+        let numbers = job.read("numbers", source::iter(0..3)).stream();
+        numbers
+            .also_write("other", file::write_lines(folder.path("other")))
+            .write("out", file::write_lines(folder.path(output)));
         job.read("lines", file::read_lines(folder.path("in"))).stream().discard();
         assert_says(job.run(Config::in_memory().workers(workers)).unwrap_err(), &["would overwrite the job's input"]);
-        assert_eq!(fs::read_to_string(folder.path("in")).unwrap(), "kept\n");
+        assert_eq!(["in", "other"].map(|name| fs::read_to_string(folder.path(name)).unwrap()), ["kept\n"; 2]);
     }
 }
 

@@ -14,7 +14,7 @@ use super::fingerprint::{Fingerprint, read_at};
 use super::position::Version;
 use super::rotation::resolve;
 use super::{cannot, folder_of};
-use crate::connect::{InputFiles, Publisher, Settle, SinkContext};
+use crate::connect::{Publisher, Settle, SinkContext};
 use crate::{BoxError, CommitId};
 
 const WAY_ON: &str = "drop this sink's state, which starts the file afresh";
@@ -53,7 +53,10 @@ impl FilePublisher {
             Ok(found) if inherited || !found.is_file() => {
                 Target::Stream(open_stream(path, found.file_type().is_fifo(), context.durable)?, path.to_owned())
             }
-            _ => Target::File(Output::open(path, committed, context)?),
+            found => {
+                found.iter().try_for_each(|found| check_is_no_input(found, context))?;
+                Target::File(Output::open(path, committed, context.durable)?)
+            }
         };
         Ok(Self(target))
     }
@@ -84,6 +87,16 @@ impl Publisher<Append> for FilePublisher {
     }
 }
 
+/// All sources are open before any sink is.
+fn check_is_no_input(output: &fs::Metadata, context: &SinkContext) -> Result<(), BoxError> {
+    let is_output = |input: fs::Metadata| (input.dev(), input.ino()) == (output.dev(), output.ino());
+    let inputs = context.input_files.lock().unwrap_or_else(PoisonError::into_inner);
+    match inputs.iter().find(|input| fs::metadata(input).is_ok_and(is_output)) {
+        Some(input) => Err(format!("it would overwrite the job's input {}; name another file", input.display()).into()),
+        None => Ok(()),
+    }
+}
+
 fn open_stream(path: &Path, is_fifo: bool, durable: bool) -> Result<File, BoxError> {
     let shown = path.display();
     if durable && resolve(path) != Path::new("/dev/null") {
@@ -107,7 +120,6 @@ struct Output {
     file: Arc<File>,
     path: PathBuf,
     durable: bool,
-    input_files: InputFiles,
     stage: Stage,
     unsettled: bool,
     /// The file was made only to be locked, and goes again if the start is refused.
@@ -123,7 +135,7 @@ enum Stage {
 }
 
 impl Output {
-    fn open(path: &Path, committed: Option<Fingerprint>, context: &SinkContext) -> Result<Self, BoxError> {
+    fn open(path: &Path, committed: Option<Fingerprint>, durable: bool) -> Result<Self, BoxError> {
         let shown = path.display();
         let expected = committed.map_or(0, |committed| committed.len());
         let existed = path.try_exists().map_err(cannot("open", path))?;
@@ -145,8 +157,7 @@ impl Output {
         let output = Self {
             file: Arc::new(file),
             path: path.to_owned(),
-            durable: context.durable,
-            input_files: Arc::clone(&context.input_files),
+            durable,
             stage,
             unsettled: false,
             provisional: !existed,
@@ -188,7 +199,7 @@ impl Output {
     fn recovered(&mut self) -> Result<(), BoxError> {
         match self.stage {
             Stage::Opened(committed) => self.check_starts_with(&committed)?,
-            Stage::FirstStart => self.empty()?,
+            Stage::FirstStart => self.file.set_len(0).map_err(cannot("empty", &self.path))?,
             Stage::Repeating | Stage::Running => {}
         }
         // Or a power cut could bring back the old content, or take the new file, and that would look like tampering.
@@ -197,16 +208,6 @@ impl Output {
         }
         (self.stage, self.provisional) = (Stage::Running, false);
         Ok(())
-    }
-
-    fn empty(&self) -> Result<(), BoxError> {
-        let identity = |found: fs::Metadata| (found.dev(), found.ino());
-        let own = self.file.metadata().map(identity).map_err(cannot("read", &self.path))?;
-        let inputs = self.input_files.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(input) = inputs.iter().find(|input| fs::metadata(input).is_ok_and(|found| identity(found) == own)) {
-            return Err(format!("it would overwrite the job's input {}; name another file", input.display()).into());
-        }
-        self.file.set_len(0).map_err(cannot("empty", &self.path))
     }
 
     fn check_starts_with(&self, known: &Fingerprint) -> Result<(), BoxError> {

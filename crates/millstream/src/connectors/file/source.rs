@@ -28,6 +28,8 @@ pub struct FileSource<D> {
     path: PathBuf,
     feed: Feed<D>,
     follow: bool,
+    /// Where the file system has what it reads, if that is known.
+    pub(crate) file: Option<PathBuf>,
     input: Input,
 }
 
@@ -40,11 +42,15 @@ enum Input {
 
 impl<D: Decoder> FileSource<D> {
     pub(super) fn of_path(path: PathBuf, decoder: D) -> Self {
-        Self { path, feed: Feed::new(decoder), follow: false, input: Input::Path }
+        Self { file: Some(path.clone()), path, feed: Feed::new(decoder), follow: false, input: Input::Path }
     }
 
     pub(crate) fn of_reader(name: &str, reader: impl Read + Send + 'static, decoder: D) -> Self {
-        Self { input: Input::Reader(Box::new(|| Ok(Box::new(reader)))), ..Self::of_path(name.into(), decoder) }
+        Self {
+            input: Input::Reader(Box::new(|| Ok(Box::new(reader)))),
+            file: None,
+            ..Self::of_path(name.into(), decoder)
+        }
     }
 
     /// Waits for more at the end of the file, and goes on through rotations, until the job is stopped. A pipe
@@ -100,7 +106,7 @@ impl<D: Decoder> Source for FileSource<D> {
 
     fn another(&self) -> Option<Self> {
         let feed = self.feed.another().filter(|_| matches!(self.input, Input::Path))?;
-        Some(Self { path: self.path.clone(), feed, follow: self.follow, input: Input::Path })
+        Some(Self { path: self.path.clone(), feed, follow: self.follow, file: self.file.clone(), input: Input::Path })
     }
 
     fn open(&mut self, position: Option<Self::Position>, context: &SourceContext) -> Result<(), BoxError> {
@@ -125,7 +131,7 @@ impl<D: Decoder> Source for FileSource<D> {
             Some(open) => Input::Pipe(Pipe::start(&self.path, open, context.waker().clone())?),
             None => Input::File(Box::new(Tail::open(&self.path, stored, self.follow, context)?)),
         };
-        context.input_files.lock().unwrap_or_else(PoisonError::into_inner).push(self.path.clone());
+        context.input_files.lock().unwrap_or_else(PoisonError::into_inner).extend(self.file.clone());
         Ok(())
     }
 

@@ -16,7 +16,7 @@ use super::{MAX_RECORD, MAX_RECORD_CEILING};
 /// spacing (`Unit Price` is `unit_price`), and others are ignored. The separator is whichever of comma, semicolon, tab
 /// and `|` the header uses. Titles above the header, empty rows and spaces around unquoted cells are skipped.
 ///
-/// It **writes** the header with the first row, and [guards](Self::guard_formulas) text that a spreadsheet would run.
+/// It **writes** the header with the first row, and [guards](Self::keep_formulas) text that a spreadsheet would run.
 ///
 /// ```
 /// use millstream::{Config, Job, format::Csv, sink, stdio};
