@@ -46,9 +46,10 @@ pub(crate) fn answer_fix(
     rejected: SideOutput<Failure>,
 ) -> Stream<Answer> {
     let [updates, for_orders] = updates(&mut plan, job).tee();
-    let (office, holders) = Office::open(plan, job, updates);
+    let (office, holders) = Office::open(plan, job, updates.named("copy-changes"));
     // Each step that reads the tables stores them, and this one has no use for the limits or the rules.
-    let (tables, settings) = (side_input(for_orders.map(Update::of_market), MARKET), Arc::clone(&office.settings));
+    let (tables, settings) =
+        (side_input(for_orders.map(Update::of_market).named("market-changes"), MARKET), Arc::clone(&office.settings));
     let step =
         messages.key_by_value(|_| ()).process::<Orders, Booking>(ORDERS).reads_when_loaded(tables).failed_to(rejected);
     let bookings = step.on_event(move |orders, mut message, cx| {
@@ -82,7 +83,9 @@ pub(crate) fn answer_events(
     let (office, holders) = Office::open(plan, job, updates);
     let latest = Arc::new(AtomicI64::new(0));
     let events = match office.settings.day_roll.as_ref().map(|_| Arc::clone(&latest)) {
-        Some(latest) => events.inspect(move |event| _ = latest.fetch_max(event.event_time().unix_nanos(), Relaxed)),
+        Some(latest) => events
+            .inspect(move |event| _ = latest.fetch_max(event.event_time().unix_nanos(), Relaxed))
+            .named("latest-time"),
         None => events,
     };
     let step = events.key_by(|event| event.account()).process(ACCOUNTS).failed_to(rejected);

@@ -41,7 +41,9 @@ pub(super) fn monitor(job: &Job, orders: Orders, monitor: Monitor) -> Outputs {
     let (tag, refused) = job.side_output::<Failure>("refused");
     let answers = match orders {
         Orders::Log(log) => monitor.attach(job, log.failed_to(tag).stream(), tag),
-        Orders::FixTopic(topic) => monitor.attach(job, topic.failed_to(tag).stream().flat_map(|record| record), tag),
+        Orders::FixTopic(topic) => {
+            monitor.attach(job, topic.failed_to(tag).stream().flat_map(|record| record).named("messages"), tag)
+        }
         Orders::Events(events) => {
             let events = events.event_time(OrderEvent::event_time).disorder(DISORDER).idle_after(IDLE);
             monitor.attach_events(job, events.failed_to(tag).stream(), tag)

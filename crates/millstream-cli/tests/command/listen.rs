@@ -85,6 +85,15 @@ fn open_breaches_are_listed_through_a_restart_until_they_clear() {
 }
 
 #[test]
+fn the_metrics_have_the_lag_of_a_log_and_no_label_that_an_edit_would_change() {
+    let (_desk, _running, served) = monitor();
+    let is_lag = |line: &str| line.starts_with("millstream_lag_records{") && line.contains("step=\"orders\"");
+    wait_until("the lag", || served.get("/metrics", "").1.lines().any(is_lag));
+    let metrics = served.get("/metrics", "").1;
+    assert!(metrics.contains("step=\"copy-changes\"") && !metrics.contains(".rs:"), "{metrics}");
+}
+
+#[test]
 fn a_token_comes_from_a_file_and_is_never_shown() {
     let desk = Desk::new();
     desk.write("orders.fix", "");

@@ -210,6 +210,13 @@ impl Graph {
         id
     }
 
+    /// The node whose main or numbered output this is.
+    pub(crate) fn maker(&mut self, feed: Feed) -> Option<&mut NodeSpec> {
+        let is_own = !matches!(feed, Feed::Side(side) if !self.branches.contains(&side));
+        let index = self.producers(feed).next().filter(|_| is_own)?;
+        self.nodes.get_mut(index)
+    }
+
     fn producers(&self, feed: Feed) -> impl Iterator<Item = usize> {
         producers(&self.nodes, feed)
     }

@@ -33,12 +33,13 @@ impl<T: Send + 'static> Stream<T> {
         Self::new(Arc::clone(&graph), Feed::Node(nodes.len() - 1))
     }
 
-    /// Names the stateless step that made this stream, in errors, failures and drawings. Without a name it goes by
+    /// Names the stateless step that made this stream, in errors, failures, metrics and drawings. Without a name it goes by
     /// its place in the code, such as `map at src/main.rs:12`.
     pub fn named(self, name: impl Into<String>) -> Self {
         let name = name.into();
         let mut graph = lock(&self.graph);
-        match self.node_in(&mut graph).filter(|node| matches!(node.kind, Kind::Stateless)) {
+        let maker = if let [feed] = self.feeds[..] { graph.maker(feed) } else { None };
+        match maker.filter(|node| matches!(node.kind, Kind::Stateless)) {
             Some(node) => node.name = name,
             None => graph.problems.push(format!("`named({name:?})` does not follow a stateless step")),
         }

@@ -42,7 +42,7 @@ impl<'a> Demo<'a> {
         let outputs = job::monitor(job, orders, Monitor::new(Limits::uniform(MAX_POSITION.into())));
         outputs.refused.write(REJECTS, stdio::stderr(Refusals));
         let raised = Arc::clone(&self.breaches);
-        outputs.answers.inspect(move |answer| show_breach(answer, &raised))
+        outputs.answers.inspect(move |answer| show_breach(answer, &raised)).named("show-breaches")
     }
 
     pub(super) fn config(&self) -> Config {

@@ -64,7 +64,7 @@ pub(super) fn follow_tables(job: &Job, monitor: Monitor, args: &Args, clusters: 
             let origin = format_args!("{} partition {partition} offset {offset}", topic.name);
             Update::from_record(table, origin, record.key().as_deref(), record.value().as_deref())
         });
-        monitor.follow(table, updates)
+        monitor.follow(table, updates.named(format!("parse-{}", table.name())))
     })
 }
 
@@ -108,6 +108,10 @@ impl Source for Log {
 
     fn position(&mut self) -> Self::Position {
         self.source.position()
+    }
+
+    fn lag(&mut self) -> Option<u64> {
+        self.source.lag()
     }
 
     fn committed(&mut self, position: Self::Position) -> Result<(), BoxError> {

@@ -20,10 +20,12 @@ use crate::support::kafka::Clusters;
 pub(super) fn write_answers(answers: Stream<Answer>, args: &Args, clusters: &mut Clusters, tally: Arc<Tally>) {
     let keeps_all = args.emit == Emit::All;
     // One step for both, since each step moves every answer.
-    let answers = answers.filter(move |answer| {
-        tally.answer(answer);
-        keeps_all || !answer.breaches().is_empty() || answer.undecided().len() > 0
-    });
+    let answers = answers
+        .filter(move |answer| {
+            tally.answer(answer);
+            keeps_all || !answer.breaches().is_empty() || answer.undecided().len() > 0
+        })
+        .named("pick-answers");
     match &args.out {
         Endpoint::Standard => answers.write(ANSWERS, stdio::stdout(AnswerJson::new())),
         Endpoint::File(path) => answers.write(ANSWERS, file::write(path, AnswerJson::new())),
@@ -34,7 +36,7 @@ pub(super) fn write_answers(answers: Stream<Answer>, args: &Args, clusters: &mut
 }
 
 pub(super) fn write_rejects(refused: Stream<Failure>, args: &Args, clusters: &mut Clusters, tally: Arc<Tally>) {
-    let refused = refused.inspect(move |_| tally.refusal());
+    let refused = refused.inspect(move |_| tally.refusal()).named("count-rejects");
     match &args.rejects {
         None => refused.write(REJECTS, stdio::stderr(OverBar::new(args, Refusals))),
         Some(Endpoint::Standard) => refused.write(REJECTS, stdio::stdout(DeadLetter::new(args))),
@@ -54,7 +56,7 @@ pub(super) fn write_alerts(
     tally: Arc<Tally>,
 ) -> Monitor {
     let (tag, alerts) = job.side_output::<Alert>("alerted");
-    let alerts = alerts.inspect(move |alert| tally.alert(alert));
+    let alerts = alerts.inspect(move |alert| tally.alert(alert)).named("count-alerts");
     match &args.alerts {
         None => alerts.discard(),
         Some(Endpoint::Standard) => alerts.write(ALERTS, stdio::stdout(AlertJson::new())),
@@ -75,7 +77,7 @@ pub(super) fn write_audit(
     tally: Arc<Tally>,
 ) -> Monitor {
     let (tag, records) = job.side_output::<Audit>("audited");
-    let records = records.inspect(move |record| tally.change(record));
+    let records = records.inspect(move |record| tally.change(record)).named("count-audit");
     match &args.audit {
         None => records.discard(),
         Some(Endpoint::Standard) => records.write(AUDIT, stdio::stdout(format::JsonLines::new())),
