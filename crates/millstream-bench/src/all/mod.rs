@@ -42,23 +42,17 @@ pub(crate) fn run(args: Args) -> Result<()> {
     fs::create_dir_all(&args.out).with_context(|| format!("cannot make {}", args.out.display()))?;
     let (out, mut failed) = (args.out.canonicalize()?, Vec::new());
     for part in PARTS.iter().filter(|part| args.parts.is_empty() || args.parts.iter().any(|name| name == part.name)) {
-        // One failure must not cost the hours of the other parts.
-        match measure(part, &args, &out) {
-            Ok(tables) => {
-                fs::write(out.join(format!("{}.md", part.name)), &tables)?;
-                println!("## {}\n\n{tables}", part.name);
-            }
-            Err(error) => {
-                eprintln!("{}: {error:#}", part.name);
-                failed.push(part.name);
-            }
-        }
+        let mut page = File::create(out.join(format!("{}.md", part.name)))?;
+        let tables = measure(part, &args, &out, &mut failed)?;
+        page.write_all(tables.as_bytes())?;
+        println!("## {}\n\n{tables}", part.name);
     }
     ensure!(failed.is_empty(), "{} failed: see the logs in {}", failed.join(", "), out.display());
     Ok(())
 }
 
-fn measure(part: &Part, args: &Args, out: &Path) -> Result<String> {
+/// A step that fails is added to `failed`, and must not cost the hours of the others.
+fn measure(part: &Part, args: &Args, out: &Path, failed: &mut Vec<String>) -> Result<String> {
     let (mut log, lasting) = (File::create(out.join(format!("{}.log", part.name)))?, tempfile::tempdir_in(out)?);
     let (mut lines, mut tables) = (Lines::default(), String::new());
     let rounds = if args.quick { 1 } else { part.steps.iter().map(|step| step.runs).max().unwrap_or(0) };
@@ -89,7 +83,10 @@ fn measure(part: &Part, args: &Args, out: &Path) -> Result<String> {
             }
             let output = command.output()?;
             log.write_all(&output.stdout)?;
-            ensure!(output.status.success(), "`{line}` ended with {}", output.status);
+            if !output.status.success() {
+                failed.push(format!("{} in {}", step.name, part.name));
+                tables.push_str(&format!("**`{line}` ended with {}**\n\n", output.status));
+            }
             for printed in String::from_utf8(output.stdout)?.lines() {
                 match serde_json::from_str(printed) {
                     Ok(json) => lines.add(step.name, json),
