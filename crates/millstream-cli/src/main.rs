@@ -57,8 +57,11 @@ enum Command {
     Completions(completions::Args),
 }
 
+/// It serves librdkafka too. With glibc's, threads either wait for a few arenas or leave freed memory in many.
+#[global_allocator]
+static HEAP: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
-    support::heap::keep_freed_memory();
     let line = CommandLine::gather(Cli::command());
     logs::start(line.peek());
     exit::code(run(&line).map_err(|error| line.with_origins(error)))

@@ -1,10 +1,9 @@
-//! What every subcommand needs of the process: its options, heap, exit code, logs, signals, safe paths and Kafka.
+//! What every subcommand needs of the process: its options, exit code, logs, signals, safe paths and Kafka.
 //!
 //! It depends on no subcommand.
 
 pub(crate) mod console;
 pub(crate) mod exit;
-pub(crate) mod heap;
 pub(crate) mod kafka;
 pub(crate) mod logs;
 pub(crate) mod options;
