@@ -1,5 +1,7 @@
 //! What can be stored, and the form it is stored in.
 
+use std::convert::Infallible;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -22,8 +24,21 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Data for T {}
 #[inline]
 pub(crate) fn encode<T: Serialize>(value: &T, out: &mut Vec<u8>) -> Result<(), String> {
     value
-        .serialize(minicbor_serde::Serializer::new(out).serialize_unit_as_null(true))
+        .serialize(minicbor_serde::Serializer::new(Appender(out)).serialize_unit_as_null(true))
         .map_err(|error| error.to_string())
+}
+
+/// `minicbor`'s own writer for a `Vec` is not inlined, so each byte of a header would cost two calls.
+struct Appender<'a>(&'a mut Vec<u8>);
+
+impl minicbor::encode::Write for Appender<'_> {
+    type Error = Infallible;
+
+    #[inline(always)]
+    fn write_all(&mut self, bytes: &[u8]) -> Result<(), Infallible> {
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {

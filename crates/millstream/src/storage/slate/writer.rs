@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use slatedb::bytes::BytesMut;
 use slatedb::config::Settings;
 use slatedb::{Db, DbStatus, WriteBatch};
 use tokio::sync::watch;
@@ -23,6 +24,8 @@ use crate::storage::threads::Threads;
 const TIMEOUT: Duration = Duration::from_secs(600);
 /// A write takes some 400 bytes for each record, however small, and one commit may have changed all of a cache.
 const TIERED_LOT: usize = if cfg!(test) { 1 << 13 } else { 1 << 16 };
+/// Records share allocations of this size. It is small because a key that the manifest keeps holds on to all of one.
+const CHUNK_BYTES: usize = 32 << 10;
 
 pub(super) struct Writer {
     /// Taken by the drop.
@@ -124,10 +127,14 @@ impl Writer {
     }
 
     fn write_at_once<'a>(&self, records: impl Iterator<Item = &'a Record<'a>>) -> Result<(), BoxError> {
-        let mut batch = WriteBatch::new();
+        let (mut batch, mut chunk) = (WriteBatch::new(), BytesMut::with_capacity(CHUNK_BYTES));
+        let mut copy = |bytes: &[u8]| {
+            chunk.extend_from_slice(bytes);
+            chunk.split().freeze()
+        };
         for &(key, value) in records {
             match value {
-                Some(value) => batch.put(key, value),
+                Some(value) => batch.put_bytes(copy(key), copy(value)),
                 None => batch.delete(key),
             }
         }
