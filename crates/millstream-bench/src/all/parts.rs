@@ -50,7 +50,7 @@ pub(super) const PARTS: &[Part] = &[KAFKA, SHARDS, ENGINE, FORKS, NEXMARK, TIERE
 const KAFKA: Part = Part {
     name: "kafka",
     steps: &[
-        step("tuned", 1, "kafka --plot OUT/latency.svg {--runs 3 --peer-runs 2 --warmup 50000 --idle-s 10 \
+        step("tuned", 1, "kafka --plot OUT/latency.svg {--runs 3 --warmup 50000 --idle-s 10 \
             --events rules=100000,at-least-once=150000,restart=120000,idle=10000|--runs 1 --warmup 1000 --peer-warmup 1000 \
             --idle-s 1 --warm-s 1 --burst 1000 --events 20000,restart=80000}"),
         // Flink drains a backlog fastest with checkpoints that are far too rare for latency.
