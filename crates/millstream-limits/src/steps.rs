@@ -63,6 +63,7 @@ pub(crate) fn answer_fix(
     });
     let step = bookings.stream().key_by(|booking| booking.account.as_str()).process(ACCOUNTS);
     let step = office.serve(step, holders, |account, name, desk| account.attend(name, desk));
+    let step = step.__warm(|account, booking| account.pairs.__warm(booking.symbol.as_str()));
     let step = step.on_event(move |account, mut booking, cx| {
         office.expect_tables(cx);
         if let Some(answer) = office.at(cx, |desk| account.take_booking(&mut booking, desk)) {
@@ -103,6 +104,7 @@ pub(crate) fn answer_events(
         }
         Ok(())
     });
+    let step = step.__warm(Account::warm);
     let step = step.on_event(move |account, event, cx| {
         office.expect_tables(cx);
         match office.at(cx, |desk| account.take(event, desk)) {

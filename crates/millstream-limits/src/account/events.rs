@@ -67,6 +67,13 @@ impl Account {
         ))
     }
 
+    /// Asks for the two entries that [`take`](Self::take) would mostly wait for.
+    #[inline]
+    pub(crate) fn warm(&self, event: &OrderEvent) {
+        self.orders.__warm(event.order_id.as_str());
+        self.pairs.__warm(event.symbol.as_str());
+    }
+
     /// Lets the time of other accounts' events pass for this one too.
     pub(crate) fn ring(&mut self, account: &str, watermark: i64, desk: &mut Desk<'_>) {
         self.attend(account, desk);

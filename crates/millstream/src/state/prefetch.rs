@@ -12,3 +12,10 @@ pub(crate) fn prefetch<T>(_address: *const T) {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
     }
 }
+
+/// Asks for each cache line of `value`.
+#[inline]
+pub(super) fn prefetch_all<T>(value: &T) {
+    let (start, size) = (std::ptr::from_ref(value).cast::<u8>(), size_of::<T>());
+    (0..size).step_by(64).chain(size.checked_sub(1)).for_each(|offset| prefetch(start.wrapping_add(offset)));
+}

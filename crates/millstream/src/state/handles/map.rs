@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 use crate::model::Data;
 use crate::state::Key;
 use crate::state::piece::{Entry, Mark, Piece, PieceKind, Saver, Stored};
+use crate::state::prefetch::prefetch_all;
 
 const KEPT_CHANGES: usize = 16;
 
@@ -126,6 +127,16 @@ impl<K: Key, V> Map<K, V> {
     /// The entries, in no order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&K, &V)> {
         self.entries.iter().map(|(key, entry)| (key, &entry.value))
+    }
+
+    /// Asks the processor for the entry of `key`. For `millstream-limits`, and it may change in any release.
+    #[doc(hidden)]
+    #[inline]
+    pub fn __warm<Q: Hash + Eq + ?Sized>(&self, key: &Q)
+    where
+        K: Borrow<Q>,
+    {
+        self.entries.get(key).into_iter().for_each(prefetch_all);
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Context;
 use super::key_by::Lookup;
-use super::keys::{Handler, Keys};
+use super::keys::{Handler, Keys, Warm};
 use crate::job::holding::Need;
 use crate::model::{BoxError, Data};
 use crate::state::{self, Key, LargeMap, Piece, State};
@@ -67,7 +67,7 @@ impl Entries {
     /// The handler of an input, which takes those that are for its events.
     pub(super) fn handler<K: Key + ?Sized, S: State, T: 'static, U: 'static, F>(
         &mut self,
-        lookup: Lookup<K, T>,
+        lookup: (Lookup<K, T>, Option<Warm<S, T>>),
         callback: F,
     ) -> Handler<K, S, T, U>
     where

@@ -20,6 +20,9 @@ pub(super) type Handler<K, S, T, U> = Arc<
         + Sync,
 >;
 
+/// Reads what the events of a batch will need of the states in their slots.
+pub(super) type Warm<S, T> = Box<dyn Fn(&[S], &[u32], &Batch<T>) + Send + Sync>;
+
 /// The name of the timer at which a key's state expires.
 pub(super) const EXPIRY: &str = "@expiry";
 
@@ -44,7 +47,7 @@ impl<K: Key + ?Sized, S: State> Keys<K, S> {
 
     /// `needs` says which entries of large maps an event uses.
     pub(super) fn handler<T: 'static, U: 'static, F>(
-        lookup: Lookup<K, T>,
+        (lookup, warm): (Lookup<K, T>, Option<Warm<S, T>>),
         needs: impl Fn(&T, &mut Vec<Need>) + Send + Sync + 'static,
         callback: F,
     ) -> Handler<K, S, T, U>
@@ -55,6 +58,10 @@ impl<K: Key + ?Sized, S: State> Keys<K, S> {
             lookup(input, &mut keys.table.index, &mut keys.slots, &mut io.notes.at);
             if let Some(gate) = gate {
                 gate.screen(input, &mut keys.slots, |_, event, _, wanted| needs(event, wanted));
+            }
+            keys.table.grow();
+            if let Some(warm) = &warm {
+                warm(&keys.table.states, &keys.slots, input);
             }
             keys.run(&callback, input, output, io)
         })
@@ -69,7 +76,6 @@ impl<K: Key + ?Sized, S: State> Keys<K, S> {
         if expiry.is_some() {
             times.extend(input.stamps().iter().map(|stamp| stamp.time));
         }
-        table.grow();
         let (index, states, queued) = (&table.index, &mut table.states[..], &slots[..]);
         shared.room = io.room(input.len());
         let limit = shared.room + MAX_EXPANSION;

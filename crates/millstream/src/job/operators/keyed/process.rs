@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::context::Shared;
 use super::entries::Entries;
-use super::keys::{Handler, Keys};
+use super::keys::{Handler, Keys, Warm};
 use super::plain::{Plain, Resident};
 use super::side_input::AnyRecipe;
 use super::timed::{Callbacks, Timed};
@@ -60,7 +60,7 @@ impl<K: Key + ?Sized, T: Data> KeyedStream<K, T> {
     /// ```
     pub fn process<S: State, U: Send + 'static>(self, name: impl Into<String>) -> Process<K, T, S, U> {
         let (name, layout) = (name.into(), Layout::of::<K, S>());
-        let (sides, failures, handler, inputs, side_inputs, expiry) = Default::default();
+        let (sides, failures, handler, warm, inputs, side_inputs, expiry) = Default::default();
         let (callbacks, waits) = (Callbacks { feeds: Vec::new(), on_timer: None, on_wake: None }, Waits::new());
         Process {
             input: self,
@@ -69,6 +69,7 @@ impl<K: Key + ?Sized, T: Data> KeyedStream<K, T> {
             sides,
             failures,
             handler,
+            warm,
             callbacks,
             inputs,
             side_inputs,
@@ -89,6 +90,7 @@ pub struct Process<K: Key + ?Sized, T, S, U> {
     sides: Vec<(SideId, NewMailbox)>,
     failures: Option<SideOutput<Failure>>,
     handler: Option<Handler<K, S, T, U>>,
+    warm: Option<Warm<S, T>>,
     /// With a feed for each of `inputs`.
     callbacks: Callbacks<K, S, U>,
     /// The keyed inputs after the first.
@@ -110,9 +112,20 @@ impl<K: Key + ?Sized, T: Data, S: State, U: Send + 'static> Process<K, T, S, U> 
     where
         F: Fn(&mut S, T, &mut Context<'_, K, U>) -> Result<(), BoxError> + Send + Sync + 'static,
     {
-        if self.handler.replace(self.entries.handler(Arc::clone(&self.input.lookup), callback)).is_some() {
+        let handler = self.entries.handler((Arc::clone(&self.input.lookup), self.warm.take()), callback);
+        if self.handler.replace(handler).is_some() {
             self.problem("is given `on_event` twice");
         }
+        self
+    }
+
+    /// Has `warm` see all events of a batch before the next `on_event` gets any. In so short a loop their cache misses
+    /// overlap. For `millstream-limits`, and it may change in any release.
+    #[doc(hidden)]
+    pub fn __warm(mut self, warm: impl Fn(&S, &T) + Send + Sync + 'static) -> Self {
+        self.warm = Some(Box::new(move |states, slots, batch| {
+            slots.iter().zip(batch.iter()).for_each(|(&slot, (_, event))| warm(&states[slot as usize], event));
+        }));
         self
     }
 
@@ -182,7 +195,7 @@ impl<K: Key + ?Sized, T: Data, S: State, U: Send + 'static> Process<K, T, S, U> 
         F: Fn(&mut S, X, &mut Context<'_, K, U>) -> Result<(), BoxError> + Send + Sync + 'static,
     {
         let KeyedStream { stream, lookup, route, .. } = input;
-        self.callbacks.feeds.push(Timed::feed(self.entries.handler(lookup, callback)));
+        self.callbacks.feeds.push(Timed::feed(self.entries.handler((lookup, None), callback)));
         self.inputs.push(Box::new(|spec| spec.add_input(stream, Some(route))));
         self
     }
